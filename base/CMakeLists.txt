@@ -1,0 +1,1 @@
+hookrec_library(hr_base dw elf Threads::Threads)

@@ -1,0 +1,33 @@
+/* Reading what users type, and showing them foreign text safely. */
+#pragma once
+
+#include "base/buf.h"
+
+/* What follows `prefix` in `text`, or NULL if it does not start with it. */
+const char *hr_skip_prefix(const char *text, const char *prefix);
+bool hr_has_suffix(const char *text, const char *suffix);
+/* A new string for free(), or NULL without memory. */
+HR_PRINTF(1, 2) char *hr_format(const char *format, ...);
+
+/* All of `text` as a decimal or 0x number, with no sign; false otherwise or on overflow. */
+bool hr_parse_u64(const char *text, uint64_t *value);
+/* A positive time such as "250ms" or "1.5s", in ns, us, ms, s, m or h; seconds if bare. */
+HR_MUST_USE struct hr_error *hr_parse_duration(const char *text, uint64_t *nanoseconds);
+
+/*
+ * Adds traced bytes with control characters and invalid UTF-8 written as \n, \t or \xNN, so that
+ * they cannot steer a terminal.
+ */
+void hr_buf_add_printable(struct hr_buf *buf, const char *text, size_t size);
+
+/* Finds the known name nearest to a mistyped one. Start with `{ .wanted = name }`. */
+struct hr_nearest {
+	const char *wanted;
+	char best[256]; /* empty while nothing is near enough */
+	size_t distance;
+};
+
+void hr_nearest_offer(struct hr_nearest *nearest, const char *candidate);
+/* Ends the message with "; did you mean 'NAME'?" if a name was near enough. */
+HR_MUST_USE struct hr_error *hr_error_suggest(struct hr_error *error,
+					      const struct hr_nearest *nearest);

@@ -1,0 +1,80 @@
+/* Picks the subcommand. */
+#include <string.h>
+
+#include "base/text.h"
+#include "driver/command.h"
+
+#define COMMANDS(X)                                                                                \
+	X(record) X(script) X(report) X(probe) X(check) X(test) X(build) X(list) X(doctor)
+
+#define DECLARE(name) extern const struct hr_command hr_command_##name __attribute__((weak));
+#define ADDRESS(name) &hr_command_##name,
+COMMANDS(DECLARE)
+static const struct hr_command *const commands[] = { COMMANDS(ADDRESS) };
+
+static void print_usage(FILE *to)
+{
+	fputs("Usage: hookrec [record] -e SCRIPT.c [OPTIONS] [--] [COMMAND...]\n"
+	      "       hookrec SUBCOMMAND [OPTIONS]\n\n"
+	      "Runs one C file that holds BPF programs and the user-space hooks around them.\n\n"
+	      "Subcommands:\n",
+	      to);
+	HR_ARRAY_FOR_EACH(command, commands)
+		if (*command)
+			fprintf(to, "  %-8s %s\n", (*command)->name, (*command)->summary);
+	fputs("\n`hookrec SUBCOMMAND --help` lists its options.\n", to);
+}
+
+static const struct hr_command *find(const char *name, struct hr_nearest *nearest)
+{
+	HR_ARRAY_FOR_EACH(command, commands) {
+		if (!*command)
+			continue;
+		if (!strcmp((*command)->name, name))
+			return *command;
+		hr_nearest_offer(nearest, (*command)->name);
+	}
+	return NULL;
+}
+
+static int unknown_subcommand(const struct hr_nearest *nearest)
+{
+	struct hr_error *error = hr_error_new("unknown subcommand '%s'", nearest->wanted);
+
+	error = hr_error_append(
+		hr_error_suggest(error, nearest),
+		"\nSee `hookrec --help`. To record a command, write `hookrec record %s`.",
+		nearest->wanted);
+	return hr_fail(error, HR_EXIT_USAGE);
+}
+
+int main(int argc, char **argv)
+{
+	struct hr_nearest nearest = { .wanted = argv[argc > 1] };
+	const char *word = nearest.wanted;
+	const struct hr_command *command;
+
+	hr_command_line = argv;
+	if (argc < 2) {
+		print_usage(stderr);
+		return HR_EXIT_USAGE;
+	}
+	if (!strcmp(word, "--version") || !strcmp(word, "version")) {
+		puts("hookrec " HR_VERSION);
+		return 0;
+	}
+	if (!strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help")) {
+		command = argc > 2 ? find(argv[2], &nearest) : NULL;
+		if (command)
+			return command->run(2, (char *[]){ argv[2], (char *)"--help", NULL });
+		print_usage(stdout);
+		return 0;
+	}
+	command = find(word, &nearest);
+	if (command)
+		return command->run(argc - 1, argv + 1);
+	/* Without a subcommand it is record, unless the word looks like a slip of the fingers. */
+	if (word[0] != '-' && nearest.best[0] && nearest.distance <= strlen(word) / 3)
+		return unknown_subcommand(&nearest);
+	return hr_command_record.run(argc, argv);
+}

@@ -1,0 +1,37 @@
+/*
+ * Turns the path of a .c or .o file into a script that is ready to run. A stand-alone tool has its
+ * own version of these functions, which hands out the script that it was built from.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/script.h"
+
+struct hr_pass;
+
+struct hr_source_options {
+	const char *const *flags; /* each one whole: "-DX=1", "-UY", "-Idir" */
+	size_t flag_count;
+	const char *btf_path; /* kernel types come from here; NULL for the running kernel */
+	/* Keeps perfhook:test functions, and compiles the BPF programs for the host as well. */
+	bool testing;
+	/* Finds what native code may call beside libc and libm; NULL for an unknown name. */
+	void *(*resolve)(const char *name);
+	const struct hr_pass *passes;
+	size_t pass_count;
+	const struct hr_log *log;
+};
+
+/* On a compile error the message holds the diagnostics, with the user's file and line. */
+HR_MUST_USE struct hr_error *hr_source_open(const char *path,
+					    const struct hr_source_options *options,
+					    struct hr_script **script);
+void hr_source_close(struct hr_script *script);
+HR_DEFINE_CLEANUP(struct hr_script, hr_source_close)
+
+/* Gives the compiler's memory back to the system, once every script has been opened. */
+void hr_source_release_compiler(void);
+
+/* The name of a stand-alone tool's own script, which needs no -e; NULL in hookrec itself. */
+const char *hr_source_built_in(void);

@@ -1,0 +1,1 @@
+hookrec_library(hr_hooks hr_bpf m)

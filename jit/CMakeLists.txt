@@ -1,0 +1,1 @@
+hookrec_library(hr_jit hr_base)

@@ -1,0 +1,46 @@
+# Tests are found by where they are; docs/development.md describes the kinds.
+
+# support/: code that several test programs share.
+file(GLOB support CONFIGURE_DEPENDS support/*.c)
+add_library(hr_test_support STATIC ${support})
+target_link_libraries(hr_test_support PUBLIC hr_hooks hr_trace cmocka)
+
+# unit/FOLDER_*.c: a cmocka program each. Only the compiler's and the driver's need LLVM.
+add_custom_target(unit_tests)
+file(GLOB units CONFIGURE_DEPENDS unit/*.c)
+foreach(source ${units})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(unit_${name} ${source})
+  if(name MATCHES "^(clangwrap|jit|driver)_")
+    target_link_libraries(unit_${name} PRIVATE hr_driver)
+  endif()
+  target_link_libraries(unit_${name} PRIVATE hr_test_support)
+  target_link_options(unit_${name} PRIVATE -Wl,--gc-sections,--as-needed)
+  add_dependencies(unit_tests unit_${name})
+  add_test(NAME ${name} COMMAND unit_${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
+endforeach()
+
+# tools/*.c: programs that end-to-end tests and benchmarks run, as build/tests/NAME.
+add_custom_target(test_tools)
+file(GLOB tools CONFIGURE_DEPENDS tools/*.c)
+foreach(source ${tools})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE hr_test_support)
+  target_link_options(${name} PRIVATE -Wl,--gc-sections,--as-needed)
+  add_dependencies(test_tools ${name})
+endforeach()
+
+# fuzz/*.c: libFuzzer targets. Other builds only compile them, so that they cannot rot.
+file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.c)
+foreach(source ${fuzzers})
+  get_filename_component(name ${source} NAME_WE)
+  if(HOOKREC_FUZZ)
+    add_executable(fuzz_${name} ${source})
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT ${source})
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE hr_test_support)
+endforeach()

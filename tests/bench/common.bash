@@ -1,0 +1,33 @@
+# Shared by every benchmark. A benchmark starts in an empty folder and prints rows of one table.
+# shellcheck disable=SC2034 # benchmarks use these variables
+set -euo pipefail
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+BUILD=${HOOKREC_BUILD:-$ROOT/build}
+HOOKREC=$BUILD/hookrec
+TOOLS=$BUILD/tests
+
+SCRATCH=$(mktemp -d)
+trap 'rm -rf "$SCRATCH"' EXIT
+cd "$SCRATCH"
+
+# median_seconds RUNS COMMAND: the median wall time of a command line, run without a shell.
+median_seconds() {
+	hyperfine --shell=none --warmup "$(($1 > 3))" --runs "$1" --style none \
+		--export-json time.json "$2" >/dev/null 2>time.log || {
+		cat time.log >&2
+		return 1
+	}
+	jq '.results[0].median' time.json
+}
+
+# row WORK OURS THEIRS RESULT TARGET
+row() {
+	printf '| %s | %s | %s | %s | %s |\n' "$@"
+}
+
+# speed_row WORK OUR_SECONDS PEER PEER_SECONDS TARGET
+speed_row() {
+	row "$1" "$(printf '%.3f s' "$2")" "$(printf '%s %.3f s' "$3" "$4")" \
+		"$(awk "BEGIN { printf \"%.1f times as fast\", $4 / $2 }")" "$5"
+}
