@@ -1,0 +1,20 @@
+#include "base/helper_names.h"
+
+#include <linux/bpf.h>
+#include <string.h>
+
+#define NAME(name) "bpf_" #name
+static const char *const names[] = { __BPF_FUNC_MAPPER(NAME) };
+
+const char *hr_helper_name(uint64_t id)
+{
+	return id && id < HR_ARRAY_SIZE(names) ? names[id] : NULL;
+}
+
+unsigned int hr_helper_id(const char *name)
+{
+	for (unsigned int id = 1; id < HR_ARRAY_SIZE(names); id++)
+		if (!strcmp(names[id], name))
+			return id;
+	return 0;
+}
