@@ -1,0 +1,66 @@
+/* A recording being read: records in time order, applied to a machine, with decoded samples. */
+#pragma once
+
+#include "trace/perfdata/reader.h"
+
+struct hr_machine;
+struct hr_session;
+
+struct hr_session_options {
+	const char *path; /* "-" for standard input */
+	const char *symfs;
+	const char *kallsyms;
+	const char *vmlinux;
+	bool no_demangle;
+	bool file_order; /* do not sort by time */
+	const struct hr_log *log;
+};
+
+/* Where the session's output goes. Either function may be NULL. */
+struct hr_sink {
+	void *context;
+	/* Recorded and synthesized samples, in time order. */
+	struct hr_error *(*sample)(void *context, const struct hr_sample *sample);
+	/* Every other record, once the machine has taken it in. */
+	struct hr_error *(*record)(void *context, const struct hr_record *record);
+	/* Now and then, with how many bytes are done; `total` is 0 if it is unknown. */
+	void (*progress)(void *context, uint64_t done, uint64_t total);
+};
+
+/* How a decoder merges its samples with the recorded ones. Any function may be NULL. */
+struct hr_session_tap {
+	void *context;
+	/*
+	 * Before the machine or the sink sees `record`: the time to emit what happened earlier.
+	 * Setting *replacement swaps a SAMPLE for one with, say, a synthesized call chain.
+	 */
+	struct hr_error *(*before)(void *context, const struct hr_record *record,
+				   const struct hr_sample **replacement);
+	/* After the last record. */
+	struct hr_error *(*finish)(void *context);
+};
+
+HR_MUST_USE struct hr_error *hr_session_open(const struct hr_session_options *options,
+					     struct hr_session **session);
+void hr_session_close(struct hr_session *session);
+HR_DEFINE_CLEANUP(struct hr_session, hr_session_close)
+
+struct hr_reader *hr_session_reader(struct hr_session *session);
+struct hr_header *hr_session_header(struct hr_session *session);
+struct hr_machine *hr_session_machine(struct hr_session *session);
+
+void hr_session_set_tap(struct hr_session *session, const struct hr_session_tap *tap);
+
+/*
+ * A pass before hr_session_run() that gives the machine every record, so that threads can then
+ * query it by time while it stands still. `visit`, if not NULL, sees the records in time order.
+ */
+HR_MUST_USE struct hr_error *hr_session_preload(struct hr_session *session,
+						hr_record_visitor *visit, void *context);
+
+/* Reads the whole recording, then warns of lost data. Damage is an error, after all the rest. */
+HR_MUST_USE struct hr_error *hr_session_run(struct hr_session *session, const struct hr_sink *sink);
+
+/* For the tap: hands a synthesized sample to the sink. */
+HR_MUST_USE struct hr_error *hr_session_emit(struct hr_session *session,
+					     const struct hr_sample *sample);
