@@ -72,6 +72,7 @@ struct hr_sample {
 	uint32_t call_depth; /* the indent of -F callindent, in calls */
 	uint64_t insn_count; /* with cycle_count, what -F ipc shows */
 	uint64_t cycle_count;
+	const char *synth; /* what -F synth shows */
 
 	const uint64_t *callchain; /* innermost first, with PERF_CONTEXT_* marks; NULL if none */
 	uint64_t callchain_count;
