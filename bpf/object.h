@@ -1,0 +1,63 @@
+/*
+ * The BPF half of a script, from ELF bytes to verified programs: open, then load, then (with
+ * bpf/attach.h) attach. Between open and load, callers may change it through libbpf.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/script.h"
+
+/* Maps with this prefix are hookrec's own: dumps and reports leave them out. */
+#define HR_OWN_MAP_PREFIX "hookrec_"
+
+struct bpf_object;
+struct bpf_program;
+struct hr_object;
+struct hr_printk;
+struct hr_target;
+
+/* With all of these zero, the programs are loaded exactly as they were compiled. */
+struct hr_object_options {
+	const char *btf_path; /* CO-RE relocates against this; NULL for the running kernel */
+	/* Whom hookrec_is_target() is true in; NULL for everybody. */
+	struct hr_target *target;
+	bool only_target; /* programs return at once outside the target */
+	bool system_wide; /* samples are recorded outside the target too */
+	/* A tracepoint program that only ever returns 0 returns 1, so as not to hide the event. */
+	bool share_tracepoints;
+	struct hr_printk *printk; /* takes bpf_printk's output; NULL leaves it to the kernel */
+	bool no_pinning;	  /* maps that ask to be pinned are private instead */
+	bool statistics;	  /* for hr_object_statistics() */
+	const struct hr_log *log; /* at HR_DEBUG it gets libbpf's and the verifier's whole logs */
+};
+
+/*
+ * Reads the object and its section names; perf's dialect gets its program types here. Needs no
+ * privilege unless `target` or `printk` is set. `script` must outlive the object.
+ */
+HR_MUST_USE struct hr_error *hr_object_open(const struct hr_script *script,
+					    const struct hr_object_options *options,
+					    struct hr_object **object);
+void hr_object_close(struct hr_object *object);
+HR_DEFINE_CLEANUP(struct hr_object, hr_object_close)
+
+const struct hr_script *hr_object_script(const struct hr_object *object);
+/* NULL for a script that has no program and no map. */
+struct bpf_object *hr_object_bpf(const struct hr_object *object);
+
+/*
+ * Creates the maps and has the kernel verify the programs. A rejection's message holds the source
+ * line and the reason. Missing privilege gives the code EPERM.
+ */
+HR_MUST_USE struct hr_error *hr_object_load(struct hr_object *object);
+
+struct hr_program_statistics {
+	size_t instructions; /* subprograms included */
+	size_t verifier_steps;
+	size_t stack_bytes; /* of the program's frame and its subprograms' together */
+};
+
+/* Of a loaded program; false if it was not loaded, or without the `statistics` option. */
+bool hr_object_statistics(const struct hr_object *object, const struct bpf_program *program,
+			  struct hr_program_statistics *statistics);
