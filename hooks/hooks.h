@@ -1,0 +1,133 @@
+/*
+ * The user-space side of a run's scripts: their hooks, globals, maps and event buffers. What hooks
+ * call takes no handle, so one hr_hooks exists at a time, and one thread uses it.
+ *
+ *   create, add (each script), set, setup          then the caller loads the objects
+ *   loaded (or use_maps), start                    then the caller starts the command
+ *   poll and sample, until an error or exit_status then the caller detaches the programs
+ *   finish, destroy                                then the caller closes the objects
+ *
+ * A hook that crashes or is interrupted makes the call fail, and never runs again. finish() is
+ * still due after that.
+ */
+#pragma once
+
+#include "base/log.h"
+#include "base/script.h"
+#include "hooks/map.h"
+
+struct hookrec_sample; /* hooks/api.h */
+struct hr_hooks;
+
+enum hr_hook_point {
+	HR_HOOK_SETUP,
+	HR_HOOK_RECORD_START,
+	HR_HOOK_INTERVAL,
+	HR_HOOK_EVENT,
+	HR_HOOK_SAMPLE,
+	HR_HOOK_RECORD_END,
+	HR_HOOK_TEST,
+};
+
+enum hr_dump_format {
+	HR_DUMP_DEFAULT, /* text, for each script that has no hook to print its results */
+	HR_DUMP_TEXT,
+	HR_DUMP_JSON,
+	HR_DUMP_CSV,
+	HR_DUMP_NONE,
+};
+
+/* What an address is called. The strings last until the run ends; NULL for unknown. */
+struct hr_address_name {
+	const char *symbol;
+	const char *object;
+	uint64_t offset; /* into the symbol */
+};
+
+/* Any member may be zero. */
+struct hr_hooks_options {
+	const struct hr_log *log;
+	/* Gives the name of a kernel address, or of one in process `pid`. */
+	struct hr_address_name (*name_address)(void *context, int pid, uint64_t address);
+	void *name_context;
+	/* Asks for a snapshot of the hardware trace; gives 0 or a negative errno value. */
+	int (*snapshot)(void *context);
+	void *snapshot_context;
+	/* Under test: the CPU whose per-CPU values a hook sees. */
+	uint32_t (*current_cpu)(void);
+};
+
+/* For hr_source_options: the address of what hooks may call beside libc and libm, or NULL. */
+void *hr_hooks_resolve(const char *name);
+
+/* Checks hook points and signatures without privilege. `object` is opened, or NULL if none. */
+HR_MUST_USE struct hr_error *hr_hooks_check(const struct hr_script *script,
+					    const struct bpf_object *object);
+
+/* The argument of --dump-maps; NULL means text. */
+HR_MUST_USE struct hr_error *hr_dump_format_parse(const char *name, enum hr_dump_format *format);
+
+HR_MUST_USE struct hr_error *hr_hooks_create(const struct hr_hooks_options *options,
+					     struct hr_hooks **hooks);
+void hr_hooks_destroy(struct hr_hooks *hooks);
+HR_DEFINE_CLEANUP(struct hr_hooks, hr_hooks_destroy)
+
+/* Checks and adds a script. `object` is opened but not loaded, or NULL. Both outlive `hooks`. */
+HR_MUST_USE struct hr_error *hr_hooks_add(struct hr_hooks *hooks, const struct hr_script *script,
+					  struct bpf_object *object);
+bool hr_hooks_have(const struct hr_hooks *hooks, enum hr_hook_point point);
+/* Whether hooks or dumps may ask for the names of addresses. */
+bool hr_hooks_need_names(const struct hr_hooks *hooks);
+
+/* Applies one "NAME=VALUE" to every script that has such a global. */
+HR_MUST_USE struct hr_error *hr_hooks_set(struct hr_hooks *hooks, const char *assignment);
+/* Runs the setup hooks, whose argv[0] is the script's path, and readies the objects to load. */
+HR_MUST_USE struct hr_error *hr_hooks_setup(struct hr_hooks *hooks, char *const *arguments,
+					    size_t count);
+
+/* After loading, before attaching: shares maps and globals, and opens the event buffers. */
+HR_MUST_USE struct hr_error *hr_hooks_loaded(struct hr_hooks *hooks);
+/* In place of that, when nothing is loaded: `opener` supplies every map but the data sections. */
+HR_MUST_USE struct hr_error *hr_hooks_use_maps(struct hr_hooks *hooks, hr_map_opener *opener,
+					       void *context);
+
+/* What hookrec_target_pid() gives. */
+void hr_hooks_set_target(struct hr_hooks *hooks, int pid);
+/* Runs the record_start hooks and, after hr_hooks_loaded(), starts the interval timers. */
+HR_MUST_USE struct hr_error *hr_hooks_start(struct hr_hooks *hooks);
+
+/* Call hr_hooks_poll() whenever this is readable. It is -1 if no hook waits for anything. */
+int hr_hooks_fd(const struct hr_hooks *hooks);
+/* Runs the event and interval hooks that are due. It does not wait, and does bounded work. */
+HR_MUST_USE struct hr_error *hr_hooks_poll(struct hr_hooks *hooks);
+
+/* Runs the sample hooks. Their output waits for the next hr_hooks_flush(). */
+HR_MUST_USE struct hr_error *hr_hooks_sample(struct hr_hooks *hooks,
+					     const struct hookrec_sample *sample);
+/* Writes out what hooks have printed. A closed standard output gives EPIPE, once. */
+HR_MUST_USE struct hr_error *hr_hooks_flush(struct hr_hooks *hooks);
+
+/* True once a hook has called hookrec_exit() or exit(); check after each call that runs hooks. */
+bool hr_hooks_exit_status(const struct hr_hooks *hooks, int *status);
+
+/* Drains the buffers, runs the record_end hooks, dumps the maps, and warns of what was lost. */
+HR_MUST_USE struct hr_error *hr_hooks_finish(struct hr_hooks *hooks, enum hr_dump_format format);
+
+/* For signal handlers, on any thread: the running hook's name or NULL, and a way to abandon it. */
+const char *hr_hooks_running(void);
+void hr_hooks_interrupt(void);
+
+/*
+ * For tests, which call a hook's address themselves, unguarded.
+ */
+
+/* The map that a hook's `&map`, or a pointer from a map of maps, stands for; else NULL. */
+struct hr_map *hr_hooks_map_at(struct hr_hooks *hooks, const void *address);
+struct hr_map *hr_hooks_map_named(struct hr_hooks *hooks, const char *name);
+/* Brings looked-up values and their kernel maps into step. Call it around each program run. */
+void hr_hooks_sync(struct hr_hooks *hooks);
+/* Hands one record to the event hooks of `map`, on the caller's stack. */
+HR_MUST_USE struct hr_error *hr_hooks_deliver(struct hr_hooks *hooks, const struct hr_map *map,
+					      void *data, size_t size);
+/* The same for all that the kernel's buffers hold. */
+HR_MUST_USE struct hr_error *hr_hooks_deliver_pending(struct hr_hooks *hooks);
