@@ -1,0 +1,273 @@
+#include "base/elf.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+static struct hr_error *not_elf(const char *path)
+{
+	return hr_error_code(ENOEXEC, "%s is not an ELF file", path);
+}
+
+static struct hr_error *read_segments(struct hr_elf *elf)
+{
+	size_t count;
+
+	if (elf_getphdrnum(elf->handle, &count) || !count || count > elf->size / sizeof(Elf32_Phdr))
+		return NULL;
+	elf->segments = HR_OR_NOMEM(calloc(count, sizeof(*elf->segments)));
+	for (size_t i = 0; i < count; i++) {
+		GElf_Phdr header;
+
+		if (!gelf_getphdr(elf->handle, i, &header) || header.p_type != PT_LOAD)
+			continue;
+		uint64_t left = header.p_offset < elf->size ? elf->size - header.p_offset : 0;
+
+		elf->segments[elf->segment_count++] = (struct hr_elf_segment){
+			.address = header.p_vaddr,
+			.offset = header.p_offset,
+			.file_size = HR_MIN(header.p_filesz, left),
+			.memory_size = header.p_memsz,
+			.executable = header.p_flags & PF_X,
+		};
+	}
+	return NULL;
+}
+
+/* Takes the mapping over. It is writable because libelf unpacks compressed sections in place. */
+static struct hr_error *adopt(const char *path, void *image, size_t size, struct hr_elf **out)
+{
+	HR_AUTO_ELF struct hr_elf *elf = calloc(1, sizeof(*elf));
+	GElf_Ehdr header;
+	const void *id;
+
+	if (!elf) {
+		munmap(image, size);
+		return hr_error_nomem();
+	}
+	elf->image = image;
+	elf->size = size;
+	elf->path = HR_OR_NOMEM(strdup(path));
+	elf_version(EV_CURRENT);
+	elf->handle = elf_memory(image, size);
+	if (!elf->handle || elf_kind(elf->handle) != ELF_K_ELF ||
+	    !gelf_getehdr(elf->handle, &header))
+		return not_elf(path);
+	elf->machine = header.e_machine;
+	elf->type = header.e_type;
+	elf->is_64 = header.e_ident[EI_CLASS] == ELFCLASS64;
+	HR_TRY(read_segments(elf));
+
+	ssize_t id_size = dwelf_elf_gnu_build_id(elf->handle, &id);
+
+	if (id_size > 0)
+		elf->build_id = hr_build_id_of(id, id_size);
+	*out = HR_TAKE(elf);
+	return NULL;
+}
+
+struct hr_error *hr_elf_open(const char *path, struct hr_elf **elf)
+{
+	struct stat status;
+
+	/* A recording can name anything, and merely opening a device or a FIFO has effects. */
+	if (!stat(path, &status) && !S_ISREG(status.st_mode))
+		return not_elf(path);
+
+	HR_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	if (fd < 0 || fstat(fd, &status))
+		return hr_error_errno(errno, "cannot open %s", path);
+	if (status.st_size < (off_t)sizeof(Elf32_Ehdr))
+		return not_elf(path);
+
+	void *image = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_NORESERVE, fd, 0);
+
+	if (image == MAP_FAILED)
+		return hr_error_errno(errno, "cannot read %s", path);
+	HR_TRY(adopt(path, image, status.st_size, elf));
+	(*elf)->inode = status.st_ino;
+	return NULL;
+}
+
+struct hr_error *hr_elf_open_memory(const char *name, const void *image, size_t size,
+				    struct hr_elf **elf)
+{
+	if (size < sizeof(Elf32_Ehdr))
+		return not_elf(name);
+
+	void *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (copy == MAP_FAILED)
+		return hr_error_nomem();
+	return adopt(name, memcpy(copy, image, size), size, elf);
+}
+
+struct hr_error *hr_elf_open_vdso(struct hr_elf **elf)
+{
+	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+
+	if (!header)
+		return hr_error_code(ENOENT, "this process has no vdso");
+	/* The section headers come last. */
+	return hr_elf_open_memory("[vdso]", header,
+				  header->e_shoff + header->e_shnum * header->e_shentsize, elf);
+}
+
+void hr_elf_close(struct hr_elf *elf)
+{
+	if (!elf)
+		return;
+	hr_elf_debug_destroy(elf->debug);
+	elf_end(elf->handle);
+	munmap((void *)elf->image, elf->size);
+	free(elf->segments);
+	free(elf->path);
+	free(elf);
+}
+
+bool hr_elf_read_build_id(const char *path, struct hr_build_id *id)
+{
+	HR_AUTO_ELF struct hr_elf *elf = NULL;
+	HR_AUTO_ERROR struct hr_error *error = hr_elf_open(path, &elf);
+
+	*id = error ? (struct hr_build_id){ 0 } : elf->build_id;
+	return id->size;
+}
+
+const struct hr_elf_segment *hr_elf_segment_at_offset(const struct hr_elf *elf, uint64_t offset)
+{
+	for (size_t i = 0; i < elf->segment_count; i++)
+		if (offset - elf->segments[i].offset < elf->segments[i].file_size)
+			return &elf->segments[i];
+	return NULL;
+}
+
+const struct hr_elf_segment *hr_elf_segment_at_address(const struct hr_elf *elf, uint64_t address)
+{
+	for (size_t i = 0; i < elf->segment_count; i++)
+		if (address - elf->segments[i].address < elf->segments[i].file_size)
+			return &elf->segments[i];
+	return NULL;
+}
+
+bool hr_elf_offset_to_address(const struct hr_elf *elf, uint64_t offset, uint64_t *address)
+{
+	const struct hr_elf_segment *segment = hr_elf_segment_at_offset(elf, offset);
+
+	if (segment)
+		*address = offset - segment->offset + segment->address;
+	return segment;
+}
+
+bool hr_elf_address_to_offset(const struct hr_elf *elf, uint64_t address, uint64_t *offset)
+{
+	const struct hr_elf_segment *segment = hr_elf_segment_at_address(elf, address);
+
+	if (segment)
+		*offset = address - segment->address + segment->offset;
+	return segment;
+}
+
+static const char *section_name(const struct hr_elf *elf, const GElf_Shdr *header)
+{
+	const char *name = NULL;
+	size_t names;
+
+	if (!elf_getshdrstrndx(elf->handle, &names))
+		name = elf_strptr(elf->handle, names, header->sh_name);
+	return name ?: "";
+}
+
+Elf_Scn *hr_elf_section(const struct hr_elf *elf, const char *name, GElf_Shdr *header)
+{
+	GElf_Shdr unwanted;
+
+	header = header ?: &unwanted;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf->handle, section));)
+		if (gelf_getshdr(section, header) && !strcmp(section_name(elf, header), name))
+			return section;
+	return NULL;
+}
+
+static Elf_Data *data_of_type(const struct hr_elf *elf, uint32_t type, GElf_Shdr *header)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf->handle, section));)
+		if (gelf_getshdr(section, header) && header->sh_type == type)
+			return elf_getdata(section, NULL);
+	return NULL;
+}
+
+bool hr_elf_has_symtab(const struct hr_elf *elf)
+{
+	GElf_Shdr header;
+
+	return data_of_type(elf, SHT_SYMTAB, &header);
+}
+
+/* Arm and RISC-V mark runs of code and data with "$x", "$d.1" and the like. */
+static bool is_mapping_symbol(const struct hr_elf *elf, const char *name)
+{
+	if (elf->machine != EM_ARM && elf->machine != EM_AARCH64 && elf->machine != EM_RISCV)
+		return false;
+	return name[0] == '$' && name[1] && strchr("adtx", name[1]) && (!name[2] || name[2] == '.');
+}
+
+static bool describe_symbol(const struct hr_elf *elf, size_t names, const GElf_Sym *raw,
+			    size_t section_index, struct hr_elf_symbol *symbol)
+{
+	uint8_t type = GELF_ST_TYPE(raw->st_info);
+	const char *name = elf_strptr(elf->handle, names, raw->st_name);
+	GElf_Shdr section;
+
+	if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_OBJECT && type != STT_NOTYPE)
+		return false;
+	if (!name || !*name || is_mapping_symbol(elf, name) ||
+	    !gelf_getshdr(elf_getscn(elf->handle, section_index), &section) ||
+	    !(section.sh_flags & SHF_ALLOC))
+		return false;
+	*symbol = (struct hr_elf_symbol){
+		.name = name,
+		.section = section_name(elf, &section),
+		.address = raw->st_value & ~(uint64_t)(elf->machine == EM_ARM && type == STT_FUNC),
+		.size = raw->st_size,
+		.section_end = section.sh_addr + section.sh_size,
+		.type = type,
+		.binding = GELF_ST_BIND(raw->st_info),
+		.visibility = GELF_ST_VISIBILITY(raw->st_other),
+		.executable = section.sh_flags & SHF_EXECINSTR,
+	};
+	return true;
+}
+
+struct hr_error *hr_elf_for_each_symbol(const struct hr_elf *elf, uint32_t table,
+					hr_elf_symbol_visitor *visit, void *context)
+{
+	GElf_Shdr header, other;
+	Elf_Data *symbols = data_of_type(elf, table, &header);
+	Elf_Data *versions = table == SHT_DYNSYM ? data_of_type(elf, SHT_GNU_versym, &other) : NULL;
+	Elf_Data *indices =
+		table == SHT_SYMTAB ? data_of_type(elf, SHT_SYMTAB_SHNDX, &other) : NULL;
+	Elf32_Word large_index = 0;
+	GElf_Sym raw;
+
+	for (int i = 1; symbols && gelf_getsymshndx(symbols, indices, i, &raw, &large_index); i++) {
+		bool is_large = raw.st_shndx == SHN_XINDEX;
+		struct hr_elf_symbol symbol;
+		GElf_Versym version;
+
+		if ((raw.st_shndx >= SHN_LORESERVE && !is_large) ||
+		    !describe_symbol(elf, header.sh_link, &raw,
+				     is_large ? large_index : raw.st_shndx, &symbol))
+			continue;
+		symbol.is_old_version =
+			versions && gelf_getversym(versions, i, &version) && (version & 0x8000);
+		HR_TRY(visit(context, &symbol));
+	}
+	return NULL;
+}

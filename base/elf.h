@@ -1,0 +1,88 @@
+/* ELF files of any class and machine: build ids, segments, symbols and separate debug files. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <gelf.h>
+
+#include "base/build_id.h"
+
+/* A PT_LOAD entry. `file_size` is cut to what the file holds. */
+struct hr_elf_segment {
+	uint64_t address;
+	uint64_t offset;
+	uint64_t file_size;
+	uint64_t memory_size;
+	bool executable;
+};
+
+/* An open file, mapped whole; it holds no descriptor. Members are for reading. */
+struct hr_elf {
+	char *path;
+	Elf *handle;
+	const uint8_t *image;
+	size_t size;
+	uint16_t machine; /* EM_X86_64... */
+	uint16_t type;	  /* ET_EXEC, ET_DYN... */
+	bool is_64;
+	uint64_t inode;
+	struct hr_build_id build_id;
+	struct hr_elf_segment *segments;
+	size_t segment_count;
+	struct hr_elf_debug *debug; /* private */
+};
+
+/* The error's code is open()'s, or ENOEXEC for something that is not a regular ELF file. */
+HR_MUST_USE struct hr_error *hr_elf_open(const char *path, struct hr_elf **elf);
+/* Opens a copy of an image. `name` serves as its path. */
+HR_MUST_USE struct hr_error *hr_elf_open_memory(const char *name, const void *image, size_t size,
+						struct hr_elf **elf);
+/* This process's vdso, which is that of every process of the same class on this kernel. */
+HR_MUST_USE struct hr_error *hr_elf_open_vdso(struct hr_elf **elf);
+void hr_elf_close(struct hr_elf *elf);
+
+HR_DEFINE_CLEANUP(struct hr_elf, hr_elf_close)
+#define HR_AUTO_ELF HR_CLEANUP(hr_elf_close_ptr)
+
+/* False if the file cannot be read or has none. */
+bool hr_elf_read_build_id(const char *path, struct hr_build_id *id);
+
+/* The segment whose bytes in the file hold an offset or a link-time address, or NULL. */
+const struct hr_elf_segment *hr_elf_segment_at_offset(const struct hr_elf *elf, uint64_t offset);
+const struct hr_elf_segment *hr_elf_segment_at_address(const struct hr_elf *elf, uint64_t address);
+bool hr_elf_offset_to_address(const struct hr_elf *elf, uint64_t offset, uint64_t *address);
+bool hr_elf_address_to_offset(const struct hr_elf *elf, uint64_t address, uint64_t *offset);
+
+/* A section by name, or NULL. `header` may be NULL. */
+Elf_Scn *hr_elf_section(const struct hr_elf *elf, const char *name, GElf_Shdr *header);
+
+/* A defined symbol in a section that is loaded. The strings last as long as the file is open. */
+struct hr_elf_symbol {
+	const char *name;
+	const char *section;
+	uint64_t address; /* link-time, without Arm's Thumb bit */
+	uint64_t size;
+	uint64_t section_end;
+	uint8_t type;	     /* STT_FUNC, STT_GNU_IFUNC, STT_OBJECT or STT_NOTYPE */
+	uint8_t binding;     /* STB_LOCAL... */
+	uint8_t visibility;  /* STV_DEFAULT... */
+	bool executable;     /* its section holds code */
+	bool is_old_version; /* name@VERSION in .dynsym, as opposed to the default name@@VERSION */
+};
+
+/* Visits the table of type SHT_SYMTAB or SHT_DYNSYM, if there is one, until `visit` fails. */
+typedef struct hr_error *hr_elf_symbol_visitor(void *context, const struct hr_elf_symbol *symbol);
+HR_MUST_USE struct hr_error *hr_elf_for_each_symbol(const struct hr_elf *elf, uint32_t table,
+						    hr_elf_symbol_visitor *visit, void *context);
+bool hr_elf_has_symtab(const struct hr_elf *elf);
+
+/*
+ * The separate debug file, found by build id or .gnu_debuglink in the usual places below `root`
+ * (NULL for "/") and checked to belong to `elf`, which owns it; NULL if there is none. Only local
+ * files are tried. Its addresses are those of `elf`, but its file offsets are not.
+ */
+struct hr_elf *hr_elf_debug_file(struct hr_elf *elf, const char *root);
+/* The DWARF of the file itself, else of its debug file; NULL if neither has any. `elf` owns it. */
+Dwarf *hr_elf_dwarf(struct hr_elf *elf, const char *root);
+
+/* For hr_elf_close(). */
+void hr_elf_debug_destroy(struct hr_elf_debug *debug);
