@@ -9,7 +9,7 @@
 
 struct hr_build_id hr_build_id_of(const void *bytes, size_t size)
 {
-	struct hr_build_id id = { .size = HR_MIN(size, (size_t)HR_BUILD_ID_MAX) };
+	struct hr_build_id id = { .size = HR_MIN(size, (size_t)HR_BUILD_ID_SIZE) };
 
 	if (id.size)
 		memcpy(id.bytes, bytes, id.size);
@@ -24,7 +24,7 @@ bool hr_build_id_equal(const struct hr_build_id *a, const struct hr_build_id *b)
 const char *hr_build_id_format(const struct hr_build_id *id, char text[HR_BUILD_ID_TEXT_SIZE])
 {
 	text[0] = '\0';
-	for (size_t i = 0; i < id->size && i < HR_BUILD_ID_MAX; i++)
+	for (size_t i = 0; i < id->size && i < HR_BUILD_ID_SIZE; i++)
 		snprintf(text + 2 * i, 3, "%02x", id->bytes[i]);
 	return text;
 }

@@ -3,12 +3,12 @@
 
 #include "base/error.h"
 
-#define HR_BUILD_ID_MAX 20 /* all that a recording can hold; a longer one is cut */
-#define HR_BUILD_ID_TEXT_SIZE (2 * HR_BUILD_ID_MAX + 1)
+#define HR_BUILD_ID_SIZE 20 /* all that a recording can hold; a longer one is cut */
+#define HR_BUILD_ID_TEXT_SIZE (2 * HR_BUILD_ID_SIZE + 1)
 
 struct hr_build_id {
-	uint8_t bytes[HR_BUILD_ID_MAX]; /* padded with zeros */
-	uint8_t size;			/* 0 if there is none */
+	uint8_t bytes[HR_BUILD_ID_SIZE]; /* padded with zeros */
+	uint8_t size;			 /* 0 if there is none */
 };
 
 struct hr_build_id hr_build_id_of(const void *bytes, size_t size);
