@@ -15,6 +15,7 @@ struct hr_file_build_id {
 
 struct hr_header {
 	bool pipe;
+	int64_t modified;	    /* the file's time, in seconds */
 	struct hr_file_header file; /* for a pipe, only the feature bits are filled in */
 	struct hr_event_set events;
 	/* NULL where the recording does not say. */
@@ -38,6 +39,9 @@ static inline struct hr_cursor hr_header_section(const struct hr_header *header,
 
 /* A string as feature sections store it, after a 32-bit length; "" if the cursor fails. */
 const char *hr_feature_string(struct hr_cursor *cursor);
+
+/* An attribute of any size, cut or zero-filled to this build's. */
+struct perf_event_attr hr_attr_of(struct hr_cursor bytes);
 
 /* The name that the recording machine gave a PMU type, such as "intel_pt"; NULL if unknown. */
 const char *hr_header_pmu_name(const struct hr_header *header, uint32_t type);

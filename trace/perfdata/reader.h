@@ -8,7 +8,7 @@ struct hr_reader;
 
 /* "-" is standard input. The header is complete on return, for a pipe too. */
 HR_MUST_USE struct hr_error *hr_reader_open(const char *path, const struct hr_log *log,
-					    struct hr_reader **reader);
+					    struct hr_reader **opened);
 void hr_reader_close(struct hr_reader *reader);
 HR_DEFINE_CLEANUP(struct hr_reader, hr_reader_close)
 
@@ -41,5 +41,11 @@ HR_MUST_USE struct hr_error *hr_reader_for_each(struct hr_reader *reader,
 						enum hr_record_order order,
 						hr_record_visitor *visit, void *context);
 
-/* What kept part of the recording from being read, with its offset; NULL if nothing did. */
+/* How far hr_reader_for_each() has come, in bytes. `total` is 0 for a pipe. */
+void hr_reader_progress(const struct hr_reader *reader, uint64_t *done, uint64_t *total);
+
+/*
+ * What kept part of the recording from being read, with its offset; NULL if nothing did. A recorder
+ * that was stopped short leaves no damage but an early end, of which this only warns.
+ */
 HR_MUST_USE struct hr_error *hr_reader_damage(const struct hr_reader *reader);

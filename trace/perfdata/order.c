@@ -1,0 +1,286 @@
+#include "trace/perfdata/order.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/buf.h"
+#include "base/vec.h"
+#include "trace/perfdata/input.h"
+
+/* A waiting record, in memory and in the scratch file alike. */
+struct item {
+	uint64_t time;
+	uint64_t offset;
+	uint64_t size;
+	uint64_t bytes[];
+};
+
+struct key {
+	uint64_t time;
+	size_t at; /* in `items` */
+};
+
+struct run {
+	uint64_t time; /* of its next item */
+	uint64_t start;
+	struct hr_input input;
+};
+
+struct hr_order {
+	hr_order_visitor *visit;
+	void *context;
+	size_t memory_limit;
+	struct hr_buf items, keys, spare_keys;
+	uint64_t newest, newest_of_last_round;
+	uint64_t waiting;
+	int scratch;
+	uint64_t scratch_size;
+	HR_VEC(struct run) runs; /* a heap, earliest first */
+};
+
+static size_t item_size(uint64_t record_size)
+{
+	return sizeof(struct item) + HR_ALIGN_UP(record_size, sizeof(uint64_t));
+}
+
+static struct item *item_of(const struct hr_order *order, const struct key *key)
+{
+	return (struct item *)(order->items.data + key->at);
+}
+
+static struct key *keys_of(const struct hr_order *order, size_t *count)
+{
+	*count = order->keys.size / sizeof(struct key);
+	return (struct key *)order->keys.data;
+}
+
+/* A merge sort that costs little on what the rings give: a few long stretches, each in order. */
+static void sort_keys(struct key *keys, size_t count, struct key *spare)
+{
+	size_t half = count / 2, left = 0, right = half, to = 0;
+
+	if (count < 2)
+		return;
+	sort_keys(keys, half, spare);
+	sort_keys(keys + half, count - half, spare);
+	if (keys[half - 1].time <= keys[half].time)
+		return;
+	memcpy(spare, keys, half * sizeof(*keys));
+	while (left < half)
+		keys[to++] = right < count && keys[right].time < spare[left].time ? keys[right++]
+										  : spare[left++];
+}
+
+static struct hr_error *sort_memory(struct hr_order *order)
+{
+	size_t count;
+	struct key *keys = keys_of(order, &count);
+
+	sort_keys(keys, count,
+		  (struct key *)HR_OR_NOMEM(
+			  hr_buf_reserve(&order->spare_keys, order->keys.size / 2)));
+	return NULL;
+}
+
+static bool runs_before(const struct run *a, const struct run *b)
+{
+	return a->time != b->time ? a->time < b->time : a->start < b->start;
+}
+
+static void swap_runs(struct run *a, struct run *b)
+{
+	struct run kept = *a;
+
+	*a = *b;
+	*b = kept;
+}
+
+static void sift_down(struct run *runs, size_t count)
+{
+	for (size_t at = 0, child; (child = 2 * at + 1) < count; at = child) {
+		if (child + 1 < count && runs_before(&runs[child + 1], &runs[child]))
+			child++;
+		if (!runs_before(&runs[child], &runs[at]))
+			return;
+		swap_runs(&runs[at], &runs[child]);
+	}
+}
+
+static void sift_up(struct run *runs, size_t at)
+{
+	for (; at && runs_before(&runs[at], &runs[(at - 1) / 2]); at = (at - 1) / 2)
+		swap_runs(&runs[at], &runs[(at - 1) / 2]);
+}
+
+static struct hr_error *spill(struct hr_order *order)
+{
+	HR_AUTO_BUF struct hr_buf batch = { 0 };
+	uint64_t start = order->scratch_size;
+	size_t count;
+	const struct key *keys = keys_of(order, &count);
+
+	if (!count)
+		return NULL;
+	if (order->scratch < 0)
+		HR_TRY(hr_scratch_file(&order->scratch));
+	HR_TRY(sort_memory(order));
+	for (size_t i = 0; i < count; i++) {
+		const struct item *item = item_of(order, &keys[i]);
+
+		hr_buf_add(&batch, item, item_size(item->size));
+		if (batch.size < (128 << 10) && i + 1 < count)
+			continue;
+		HR_TRY(hr_buf_check(&batch));
+		HR_TRY(hr_scratch_write(order->scratch, batch.data, batch.size));
+		order->scratch_size += batch.size;
+		batch.size = 0;
+	}
+	HR_VEC_PUSH(&order->runs, (struct run){ .time = keys[0].time,
+						.start = start,
+						.input = { .fd = order->scratch,
+							   .seekable = true,
+							   .offset = start,
+							   .end = order->scratch_size } });
+	sift_up(order->runs.items, order->runs.count - 1);
+	order->items.size = order->keys.size = 0;
+	return NULL;
+}
+
+static struct hr_error *visit_item(struct hr_order *order, const struct item *item)
+{
+	order->waiting -= item->size;
+	return order->visit(order->context, item->bytes, item->size, item->offset);
+}
+
+static struct hr_error *visit_first_run(struct hr_order *order)
+{
+	struct run *run = order->runs.items;
+	const struct item *item = hr_input_peek(&run->input, sizeof(*item));
+
+	if (!item || !(item = hr_input_peek(&run->input, item_size(item->size))))
+		return hr_error_errno(run->input.error ?: EIO, "cannot read a temporary file");
+	HR_TRY(visit_item(order, item));
+	hr_input_consume(&run->input, item_size(item->size));
+	if ((item = hr_input_peek(&run->input, sizeof(*item)))) {
+		run->time = item->time;
+	} else if (!run->input.error) {
+		/* Only saves disk space, so a failure does not matter. */
+		(void)!fallocate(order->scratch, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+				 run->start, run->input.end - run->start);
+		hr_input_deinit(&run->input);
+		*run = order->runs.items[--order->runs.count];
+	}
+	sift_down(order->runs.items, order->runs.count);
+	return NULL;
+}
+
+static struct hr_error *visit_runs_until(struct hr_order *order, uint64_t limit)
+{
+	while (order->runs.count && order->runs.items->time <= limit)
+		HR_TRY(visit_first_run(order));
+	return NULL;
+}
+
+/* Moves what is newer than `limit` to the front, in the order in which it came. */
+static void drop_visited(struct hr_order *order, uint64_t limit)
+{
+	struct key *keys = (struct key *)order->keys.data;
+	size_t kept = 0, to = 0;
+
+	for (size_t at = 0, size; at < order->items.size; at += size) {
+		const struct item *item = (const struct item *)(order->items.data + at);
+
+		size = item_size(item->size);
+		if (item->time <= limit)
+			continue;
+		keys[kept++] = (struct key){ item->time, to };
+		memmove(order->items.data + to, item, size);
+		to += size;
+	}
+	order->items.size = to;
+	order->keys.size = kept * sizeof(*keys);
+}
+
+static struct hr_error *visit_until(struct hr_order *order, uint64_t limit)
+{
+	size_t count;
+	const struct key *keys = keys_of(order, &count);
+
+	HR_TRY(sort_memory(order));
+	for (size_t i = 0; i < count && keys[i].time <= limit; i++) {
+		HR_TRY(visit_runs_until(order, keys[i].time));
+		HR_TRY(visit_item(order, item_of(order, &keys[i])));
+	}
+	drop_visited(order, limit);
+	return visit_runs_until(order, limit);
+}
+
+struct hr_error *hr_order_add(struct hr_order *order, uint64_t time, const void *bytes,
+			      uint16_t size, uint64_t offset)
+{
+	struct item *item;
+	struct key key;
+
+	if (order->items.size + order->keys.size + item_size(size) >= order->memory_limit)
+		HR_TRY(spill(order));
+	item = (struct item *)HR_OR_NOMEM(hr_buf_reserve(&order->items, item_size(size)));
+	*item = (struct item){ .time = time, .offset = offset, .size = size };
+	item->bytes[(size - 1) / sizeof(uint64_t)] = 0;
+	memcpy(item->bytes, bytes, size);
+	key = (struct key){ time, order->items.size };
+	hr_buf_add(&order->keys, &key, sizeof(key));
+	order->items.size += item_size(size);
+	order->waiting += size;
+	order->newest = HR_MAX(order->newest, time);
+	return hr_buf_check(&order->keys);
+}
+
+struct hr_error *hr_order_end_round(struct hr_order *order)
+{
+	uint64_t limit = order->newest_of_last_round;
+
+	order->newest_of_last_round = order->newest;
+	HR_TRY(visit_until(order, limit));
+	/* Forgetting it keeps one wild timestamp from spoiling every later round. */
+	if (!order->waiting)
+		order->newest = order->newest_of_last_round = 0;
+	return NULL;
+}
+
+struct hr_error *hr_order_finish(struct hr_order *order)
+{
+	/* The windows on the runs take the place of the memory that made them. */
+	if (order->runs.count) {
+		HR_TRY(spill(order));
+		hr_buf_deinit(&order->items);
+		hr_buf_deinit(&order->keys);
+	}
+	return visit_until(order, UINT64_MAX);
+}
+
+uint64_t hr_order_waiting(const struct hr_order *order)
+{
+	return order->waiting;
+}
+
+struct hr_error *hr_order_create(size_t memory_limit, hr_order_visitor *visit, void *context,
+				 struct hr_order **order)
+{
+	*order = HR_OR_NOMEM(malloc(sizeof(**order)));
+	**order = (struct hr_order){
+		.visit = visit, .context = context, .memory_limit = memory_limit, .scratch = -1
+	};
+	return NULL;
+}
+
+void hr_order_destroy(struct hr_order *order)
+{
+	HR_VEC_FOR_EACH(run, &order->runs)
+		hr_input_deinit(&run->input);
+	HR_VEC_DEINIT(&order->runs);
+	hr_buf_deinit(&order->items);
+	hr_buf_deinit(&order->keys);
+	hr_buf_deinit(&order->spare_keys);
+	hr_close_ptr(&order->scratch);
+	free(order);
+}

@@ -1,0 +1,30 @@
+/*
+ * Sorts records by time in bounded memory: what does not fit goes to a scratch file as sorted runs,
+ * which are merged on the way out. Records of equal time keep their order.
+ */
+#pragma once
+
+#include "base/error.h"
+
+struct hr_order;
+
+/* `bytes` is aligned to 8. */
+typedef struct hr_error *hr_order_visitor(void *context, const void *bytes, size_t size,
+					  uint64_t offset);
+
+HR_MUST_USE struct hr_error *hr_order_create(size_t memory_limit, hr_order_visitor *visit,
+					     void *context, struct hr_order **order);
+void hr_order_destroy(struct hr_order *order);
+HR_DEFINE_CLEANUP(struct hr_order, hr_order_destroy)
+
+HR_MUST_USE struct hr_error *hr_order_add(struct hr_order *order, uint64_t time, const void *bytes,
+					  uint16_t size, uint64_t offset);
+/*
+ * The recorder has emptied every ring once more. Nothing can now arrive that is older than the
+ * newest record of the round before, so everything up to that is visited.
+ */
+HR_MUST_USE struct hr_error *hr_order_end_round(struct hr_order *order);
+HR_MUST_USE struct hr_error *hr_order_finish(struct hr_order *order);
+
+/* How many bytes of records are waiting. */
+uint64_t hr_order_waiting(const struct hr_order *order);
