@@ -115,7 +115,7 @@ struct hr_place {
 	const struct hr_dso *dso;	/* NULL where nothing is mapped */
 	const struct hr_symbol *symbol; /* NULL where no name is known */
 	uint64_t symbol_offset;
-	/* What perf calls the mapped address: the offset in a file, else the address itself. */
+	/* The offset in a file, module or BPF function; else the address itself. */
 	uint64_t dso_offset;
 	/* Over this, `dso` and `symbol` stay the same and both offsets move with the address. */
 	struct hr_validity valid;

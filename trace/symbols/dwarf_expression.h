@@ -1,0 +1,26 @@
+/* Evaluates the DWARF expressions of call frame information over a copied stack. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "base/util.h"
+
+enum {
+	HR_FRAME_REGISTERS = 33
+};
+
+struct hr_frame {
+	uint64_t registers[HR_FRAME_REGISTERS]; /* by DWARF number */
+	uint64_t cfa;
+	size_t word_size;
+	const uint8_t *stack;
+	uint64_t stack_address, stack_size;
+};
+
+/* Reads a word; false if it lies outside the copy. */
+bool hr_frame_read(const struct hr_frame *frame, uint64_t address, uint64_t *value);
+
+/* With `is_location` the result says where the value is, unless it is marked as the value itself.
+ */
+bool hr_dwarf_evaluate(const Dwarf_Op *operations, size_t count, const struct hr_frame *frame,
+		       bool is_location, uint64_t *value);

@@ -1,0 +1,74 @@
+/* What lies behind an hr_dso: where its file is, whether that is the right one, and its symbols. */
+#pragma once
+
+#include "base/elf.h"
+#include "trace/symbols/symtab.h"
+
+struct hr_image {
+	struct hr_dso dso; /* first, so that a pointer to either serves for both */
+	char *path;
+	struct hr_build_id build_id; /* from the mapping's own record; else the table has it */
+	uint64_t inode;
+	bool identity; /* offsets are addresses */
+	struct hr_image *same_key;
+
+	/* Filled by hr_image_load(). */
+	atomic_bool loaded;
+	struct hr_elf *elf;
+	const char *problem; /* why there is no `elf` */
+	atomic_bool has_symbols;
+	struct hr_symtab symbols;
+	uint64_t map_size; /* of a perf-PID.map when it was last refreshed */
+
+	/* An image that is one function has this symbol and no table. */
+	struct hr_symbol function;
+	uint64_t address;
+	uint64_t registered, unregistered; /* as counts of records fed */
+
+	/* A module's symbols may be in the kernel's table, under this number and so far away. */
+	atomic_bool matched;
+	uint16_t module;
+	uint64_t module_shift;
+
+	/* Made on first use, under the machine's lock. */
+	struct hr_bpf_function *bpf;
+	struct hr_line_index *lines;
+	struct hr_frame_rules *frame_rules;
+};
+
+static inline struct hr_image *hr_image_of(const struct hr_dso *dso)
+{
+	return (struct hr_image *)dso;
+}
+
+/* A new image that the machine owns. The strings are copied; `short_name` may be NULL. */
+HR_MUST_USE struct hr_error *hr_image_create(struct hr_machine *machine, enum hr_dso_kind kind,
+					     const char *name, const char *short_name,
+					     struct hr_image **image);
+void hr_image_destroy(struct hr_image *image);
+
+/* The image of a user mapping; mappings of one file share it. */
+HR_MUST_USE struct hr_error *hr_image_of_mapping(struct hr_machine *machine,
+						 const struct hr_mmap_record *mmap,
+						 struct hr_image **image);
+
+/* The id that the image's file must have; its size is 0 if the recording does not say. */
+struct hr_build_id hr_image_build_id(const struct hr_machine *machine,
+				     const struct hr_image *image);
+
+/*
+ * Opens `path` below the symfs if it is for the recorded architecture and has that id, if any. Else
+ * it gives NULL and, unless the file is merely missing, sets `*problem`.
+ */
+struct hr_elf *hr_image_try_file(const struct hr_machine *machine, const char *path,
+				 const struct hr_build_id *id, const char **problem);
+/* The path of `leaf` in perf's build id cache, as hr_image_try_file() takes it; or NULL. */
+char *hr_image_cache_path(const struct hr_machine *machine, const struct hr_build_id *id,
+			  const char *leaf);
+
+/* Opens the file, once. Returns it, or NULL with `problem` set. Safe in several threads at once. */
+struct hr_elf *hr_image_load(struct hr_machine *machine, struct hr_image *image);
+/* Likewise for the symbols. */
+struct hr_symtab *hr_image_symbols(struct hr_machine *machine, struct hr_image *image);
+/* Reads a perf-PID.map again, for a process that is still compiling. Not for several threads. */
+void hr_image_refresh(struct hr_machine *machine, struct hr_image *image);

@@ -1,0 +1,346 @@
+/* Finds and reads the recorded kernel's kallsyms, kcore and vmlinux, and no other kernel's. */
+#include <fcntl.h>
+
+#include "base/kallsyms.h"
+#include "base/text.h"
+#include "trace/symbols/elf_symbols.h"
+#include "trace/symbols/state.h"
+
+enum {
+	PAGE = 4096
+};
+
+bool hr_kernel_has_moved(const struct hr_machine *machine)
+{
+	const struct hr_kernel *kernel = &machine->kernel;
+	uint64_t address;
+
+	if (!kernel->anchor_address)
+		return false;
+
+	HR_AUTO_ERROR struct hr_error *error =
+		hr_kallsyms_find(HR_KALLSYMS_PATH, kernel->anchor, &address);
+
+	return !error && address != kernel->anchor_address;
+}
+
+static struct hr_build_id recorded_id(const struct hr_machine *machine)
+{
+	return hr_image_build_id(machine, machine->kernel.whole.image);
+}
+
+static bool is_running_kernel(struct hr_machine *machine)
+{
+	struct hr_build_id recorded = recorded_id(machine), running;
+
+	if (recorded.size && hr_build_id_of_kernel(NULL, &running))
+		return hr_build_id_equal(&recorded, &running);
+	return !hr_machine_is_foreign(machine);
+}
+
+/* A file beside the kallsyms in use, if that has its usual name; else NULL. */
+static char *sibling_path(const struct hr_kernel *kernel, const char *name)
+{
+	const char *base = basename(kernel->kallsyms);
+
+	return strcmp(base, "kallsyms") ? NULL
+					: hr_format("%.*s%s", (int)(base - kernel->kallsyms),
+						    kernel->kallsyms, name);
+}
+
+struct parser {
+	struct hr_kernel *kernel;
+	struct hr_error *error;
+	uint64_t anchor_address;
+	size_t module; /* of the line before */
+};
+
+static struct hr_error *number_module(struct parser *parser, const char *name)
+{
+	struct hr_kernel *kernel = parser->kernel;
+
+	if (parser->module && !strcmp(kernel->listed.items[parser->module - 1].name, name))
+		return NULL;
+	for (parser->module = kernel->listed.count; parser->module; parser->module--)
+		if (!strcmp(kernel->listed.items[parser->module - 1].name, name))
+			return NULL;
+	if (kernel->listed.count == UINT16_MAX)
+		return hr_error_new("%s lists too many modules", kernel->kallsyms);
+	name = HR_OR_NOMEM(hr_symtab_keep(&kernel->whole.image->symbols, name));
+	HR_VEC_PUSH(&kernel->listed, (struct hr_kernel_module){ .name = name });
+	parser->module = kernel->listed.count;
+	return NULL;
+}
+
+static struct hr_error *add_kallsym(struct parser *parser, const struct hr_kallsym *symbol)
+{
+	struct hr_symtab *table = &parser->kernel->whole.image->symbols;
+	struct hr_symtab_item item = { .start = symbol->address, .limit = UINT64_MAX };
+
+	if (!parser->anchor_address && !strcmp(symbol->name, parser->kernel->anchor))
+		parser->anchor_address = symbol->address;
+	if (!symbol->address || !strchr("TtWwDdBb", symbol->type) || symbol->name[0] == '$')
+		return NULL;
+	if (symbol->module) {
+		HR_TRY(number_module(parser, symbol->module));
+		item.module = parser->module;
+	}
+	item.name = HR_OR_NOMEM(hr_symtab_keep(table, symbol->name));
+	return hr_symtab_add(table, &item);
+}
+
+static bool visit_kallsym(void *context, const struct hr_kallsym *symbol)
+{
+	struct parser *parser = context;
+
+	return !(parser->error = add_kallsym(parser, symbol));
+}
+
+static struct hr_error *place_module(void *context, const struct hr_module *module)
+{
+	struct hr_kernel *kernel = context;
+
+	HR_VEC_FOR_EACH(listed, &kernel->listed)
+		if (!strcmp(listed->name, module->name))
+			listed->address = module->address;
+	return NULL;
+}
+
+/* kallsyms has no sizes, and the last symbol of a part must not reach across to the next part. */
+static void end_parts(struct hr_symtab *table)
+{
+	HR_VEC_FOR_EACH(entry, &table->entries) {
+		struct hr_symbol *symbol = &entry->symbol;
+		bool is_last = entry + 1 == table->entries.items + table->entries.count;
+		uint64_t page_end = (symbol->start + PAGE - 1) / PAGE * PAGE + PAGE;
+
+		if ((is_last || entry[1].module != entry->module ||
+		     symbol->end - symbol->start > 64 << 20) &&
+		    page_end > symbol->start)
+			symbol->end = HR_MIN(symbol->end, page_end);
+	}
+}
+
+static struct hr_error *read_kallsyms(struct hr_kernel *kernel)
+{
+	HR_AUTO_FREE char *modules = sibling_path(kernel, "modules");
+	struct hr_symtab *table = &kernel->whole.image->symbols;
+	struct parser parser = { .kernel = kernel };
+	struct hr_error *error = hr_kallsyms_for_each(kernel->kallsyms, visit_kallsym, &parser);
+
+	HR_TRY(hr_error_first(error, parser.error));
+	if (!table->entries.count)
+		return hr_error_new(
+			"%s shows no addresses; run as root or lower kernel.kptr_restrict",
+			kernel->kallsyms);
+	if (kernel->anchor_address && !parser.anchor_address)
+		return hr_error_new("%s is not the recorded kernel's: it has no %s",
+				    kernel->kallsyms, kernel->anchor);
+	if (kernel->anchor_address)
+		kernel->shift = parser.anchor_address - kernel->anchor_address;
+	hr_symtab_finish(table);
+	end_parts(table);
+	return modules ? hr_modules_for_each(modules, place_module, kernel) : NULL;
+}
+
+static struct hr_error *read_kcore_segments(struct hr_kernel *kernel, Elf *elf)
+{
+	GElf_Phdr header;
+
+	for (int i = 0; gelf_getphdr(elf, i, &header); i++)
+		if (header.p_type == PT_LOAD && (header.p_flags & PF_X) &&
+		    header.p_vaddr + header.p_filesz > header.p_vaddr)
+			HR_VEC_PUSH(&kernel->kcore_segments,
+				    (struct hr_elf_segment){ .address = header.p_vaddr,
+							     .offset = header.p_offset,
+							     .file_size = header.p_filesz });
+	return NULL;
+}
+
+/* /proc/kcore cannot be mapped, so this reads through a descriptor. */
+static struct hr_error *open_kcore(struct hr_kernel *kernel)
+{
+	HR_AUTO_FREE char *path = sibling_path(kernel, "kcore");
+	HR_AUTO_CLOSE int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+
+	if (fd < 0)
+		return NULL;
+	elf_version(EV_CURRENT);
+
+	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+	struct hr_error *error = read_kcore_segments(kernel, elf);
+
+	elf_end(elf);
+	if (kernel->kcore_segments.count)
+		kernel->kcore = HR_TAKE_FD(fd);
+	return error;
+}
+
+/* Memory shows the recorded code only if the kernel and its modules are where they were. */
+static bool is_in_place(struct hr_machine *machine)
+{
+	const struct hr_kernel *kernel = &machine->kernel;
+
+	HR_VEC_FOR_EACH(image, &machine->images) {
+		bool found = (*image)->dso.kind != HR_DSO_MODULE;
+
+		for (size_t i = 0; !found && i < kernel->listed.count; i++)
+			found = kernel->listed.items[i].address == (*image)->address;
+		if (!found && !strcmp(kernel->kallsyms, HR_KALLSYMS_PATH))
+			return false;
+	}
+	return !kernel->shift;
+}
+
+static char *if_readable(char *path)
+{
+	HR_AUTO_FREE char *owned = path;
+
+	return owned && !access(owned, R_OK) ? HR_TAKE(owned) : NULL;
+}
+
+static char *choose_kallsyms(struct hr_machine *machine)
+{
+	const struct hr_machine_options *options = &machine->options;
+	struct hr_build_id id = recorded_id(machine);
+	char *path;
+
+	if (options->kallsyms)
+		return strdup(options->kallsyms);
+	if (options->kcore_dir &&
+	    (path = if_readable(hr_format("%s/kallsyms", options->kcore_dir)))) {
+		machine->kernel.same_boot = true;
+		return path;
+	}
+	if (options->vmlinux)
+		return NULL;
+	if (!*options->symfs && is_running_kernel(machine))
+		return strdup(HR_KALLSYMS_PATH);
+
+	HR_AUTO_FREE char *cached = hr_image_cache_path(machine, &id, "kallsyms");
+
+	path = cached ? if_readable(hr_format("%s%s", options->symfs, cached)) : NULL;
+	if (!path && *options->symfs)
+		path = if_readable(hr_format("%s" HR_KALLSYMS_PATH, options->symfs));
+	return path;
+}
+
+static struct hr_error *read_symbols(struct hr_machine *machine)
+{
+	struct hr_kernel *kernel = &machine->kernel;
+
+	kernel->same_boot = machine->options.live;
+	kernel->kallsyms = choose_kallsyms(machine);
+	if (kernel->kallsyms) {
+		HR_TRY(read_kallsyms(kernel));
+		return is_in_place(machine) && !machine->options.live ? open_kcore(kernel) : NULL;
+	}
+
+	struct hr_elf *vmlinux = hr_kernel_vmlinux(machine);
+
+	if (!vmlinux)
+		return hr_error_new(
+			"%s; give its symbols as --kallsyms or --vmlinux",
+			*machine->options.symfs || machine->options.vmlinux
+				? "the recorded kernel was not found"
+				: "the recording is from another kernel than the running one");
+	kernel->shift = kernel->vmlinux_shift;
+	return hr_symtab_load_elf(&kernel->whole.image->symbols, vmlinux, machine->options.symfs);
+}
+
+static void load(struct hr_machine *machine)
+{
+	struct hr_kernel *kernel = &machine->kernel;
+	struct hr_symtab *table = &kernel->whole.image->symbols;
+
+	if (hr_machine_warn(machine, hr_error_prefix(read_symbols(machine), "no kernel symbols")))
+		table->entries.count = kernel->listed.count = 0;
+	HR_VEC_FOR_EACH(entry, &table->entries) {
+		uint64_t start = entry->symbol.start - kernel->shift;
+
+		/* Per-CPU variables are listed by small offsets. */
+		if (entry->module || start < kernel->lowest_address)
+			continue;
+		kernel->first = kernel->first ?: start;
+		kernel->last = entry->symbol.end - kernel->shift;
+	}
+}
+
+void hr_kernel_load(struct hr_machine *machine)
+{
+	const struct hr_machine_options *options = &machine->options;
+
+	/* Until a record has told of the kernel, nothing says which one it is. */
+	if (machine->kernel.end || options->live || options->kallsyms || options->kcore_dir ||
+	    options->vmlinux)
+		HR_ONCE(machine, machine->kernel.loaded, load(machine));
+}
+
+static struct hr_elf *open_given_vmlinux(struct hr_machine *machine, const struct hr_build_id *id)
+{
+	HR_AUTO_ELF struct hr_elf *elf = NULL;
+
+	if (hr_machine_warn(machine, hr_elf_open(machine->options.vmlinux, &elf)))
+		return NULL;
+	if (id->size ? hr_build_id_equal(id, &elf->build_id)
+		     : !machine->arch_known || elf->machine == machine->arch)
+		return HR_TAKE(elf);
+	hr_warn(machine->options.log, "%s is not the recorded kernel: its %s differs", elf->path,
+		id->size ? "build id" : "architecture");
+	return NULL;
+}
+
+static struct hr_elf *search_vmlinux(struct hr_machine *machine, const struct hr_build_id *id)
+{
+	static const char *const places[][2] = {
+		{ "/usr/lib/debug/boot/vmlinux-", "" },
+		{ "/usr/lib/debug/lib/modules/", "/vmlinux" },
+		{ "/lib/modules/", "/build/vmlinux" },
+		{ "/boot/vmlinux-", "" },
+	};
+	HR_AUTO_FREE char *cached = hr_image_cache_path(machine, id, "elf");
+	const char *ignored;
+	struct hr_elf *elf =
+		hr_image_try_file(machine, *machine->options.symfs ? "/vmlinux" : "vmlinux", id,
+				  &ignored)
+			?: hr_image_try_file(machine, cached, id, &ignored);
+
+	for (size_t i = 0; !elf && machine->release && i < HR_ARRAY_SIZE(places); i++) {
+		HR_AUTO_FREE char *path =
+			hr_format("%s%s%s", places[i][0], machine->release, places[i][1]);
+
+		elf = hr_image_try_file(machine, path, id, &ignored);
+	}
+	return elf;
+}
+
+static struct hr_error *note_anchor(void *context, const struct hr_elf_symbol *symbol)
+{
+	struct hr_kernel *kernel = context;
+
+	if (!strcmp(symbol->name, kernel->anchor))
+		kernel->vmlinux_shift = symbol->address - kernel->anchor_address;
+	return NULL;
+}
+
+static void find_vmlinux(struct hr_machine *machine)
+{
+	struct hr_kernel *kernel = &machine->kernel;
+	struct hr_image *image = kernel->whole.image;
+	struct hr_build_id id = recorded_id(machine);
+
+	if (!id.size && !machine->has_symfs && !machine->options.vmlinux &&
+	    (!is_running_kernel(machine) || !hr_build_id_of_kernel(NULL, &id)))
+		return;
+	image->elf = machine->options.vmlinux ? open_given_vmlinux(machine, &id)
+					      : search_vmlinux(machine, &id);
+	if (image->elf && kernel->anchor_address)
+		hr_machine_warn(machine, hr_elf_for_each_symbol(image->elf, SHT_SYMTAB, note_anchor,
+								kernel));
+}
+
+struct hr_elf *hr_kernel_vmlinux(struct hr_machine *machine)
+{
+	HR_ONCE(machine, machine->kernel.sought_vmlinux, find_vmlinux(machine));
+	return machine->kernel.whole.image->elf;
+}

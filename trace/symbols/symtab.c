@@ -1,0 +1,205 @@
+#include "trace/symbols/symtab.h"
+
+#include <elf.h>
+#include <libiberty/demangle.h>
+#include <pthread.h>
+
+#include "base/text.h"
+
+enum {
+	STRING_BLOCK_SIZE = 4096
+};
+
+struct hr_string_block {
+	struct hr_string_block *next;
+	size_t left;
+	char text[];
+};
+
+const char *hr_symtab_keep(struct hr_symtab *table, const char *text)
+{
+	struct hr_string_block *block = table->strings;
+	size_t size = strlen(text) + 1;
+
+	if (!block || block->left < size) {
+		size_t capacity = HR_MAX(size, (size_t)STRING_BLOCK_SIZE);
+
+		block = malloc(sizeof(*block) + capacity);
+		if (!block)
+			return NULL;
+		block->next = table->strings;
+		block->left = capacity;
+		table->strings = block;
+	}
+	block->left -= size;
+	return memcpy(block->text + block->left, text, size);
+}
+
+void hr_symtab_deinit(struct hr_symtab *table)
+{
+	for (struct hr_string_block *next; table->strings; table->strings = next) {
+		next = table->strings->next;
+		free(table->strings);
+	}
+	HR_VEC_DEINIT(&table->entries);
+}
+
+char *hr_demangle(const char *name)
+{
+	if (name[0] != '_' || !name[1] || !strchr("ZRDG", name[1]))
+		return NULL;
+	return cplus_demangle(name, name[1] == 'D' ? DMGL_DLANG : DMGL_NO_OPTS);
+}
+
+/* Most names of a large library are never shown, so each is demangled when first wanted. */
+static const char *name_of(struct hr_symtab *table, struct hr_symtab_entry *entry)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+	if (HR_LIKELY(atomic_load_explicit(&entry->ready, memory_order_acquire)))
+		return entry->symbol.name;
+	pthread_mutex_lock(&lock);
+	if (!entry->ready) {
+		HR_AUTO_FREE char *plain = table->demangle ? hr_demangle(entry->mangled) : NULL;
+
+		entry->symbol.name =
+			(plain ? hr_symtab_keep(table, plain) : NULL) ?: entry->mangled;
+		entry->symbol.name_length = strlen(entry->symbol.name);
+		atomic_store_explicit(&entry->ready, true, memory_order_release);
+	}
+	pthread_mutex_unlock(&lock);
+	return entry->symbol.name;
+}
+
+struct hr_error *hr_symtab_add(struct hr_symtab *table, const struct hr_symtab_item *item)
+{
+	struct hr_symtab_entry *entry = HR_OR_NOMEM(HR_VEC_ADD(&table->entries));
+
+	entry->symbol.start = item->start;
+	entry->symbol.end = item->start + HR_MIN(item->size, ~item->start);
+	entry->mangled = item->name;
+	entry->limit = HR_MAX(item->limit, item->start);
+	entry->order = table->added++;
+	entry->module = item->module;
+	entry->binding = item->binding;
+	return NULL;
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+	const struct hr_symtab_entry *a = left, *b = right;
+
+	return HR_COMPARE(a->symbol.start, b->symbol.start) ?: HR_COMPARE(a->order, b->order);
+}
+
+/* Sorts what is out of order and merges it in: kallsyms, the largest table, is nearly sorted. */
+static void sort(struct hr_symtab *table)
+{
+	struct hr_symtab_entry *entries = table->entries.items;
+	size_t count = table->entries.count, sorted = 1;
+
+	while (sorted < count && compare_entries(&entries[sorted - 1], &entries[sorted]) < 0)
+		sorted++;
+	if (sorted >= count)
+		return;
+
+	size_t rest = count - sorted;
+	HR_AUTO_FREE struct hr_symtab_entry *tail = malloc(rest * sizeof(*tail));
+
+	if (!tail) {
+		HR_VEC_SORT(&table->entries, compare_entries);
+		return;
+	}
+	qsort(memcpy(tail, entries + sorted, rest * sizeof(*tail)), rest, sizeof(*tail),
+	      compare_entries);
+	while (rest) {
+		bool from_head =
+			sorted && compare_entries(&entries[sorted - 1], &tail[rest - 1]) > 0;
+
+		entries[--count] = from_head ? entries[--sorted] : tail[--rest];
+	}
+}
+
+static int strength(const struct hr_symtab_entry *entry)
+{
+	return entry->binding == STB_GLOBAL ? 2 : entry->binding != STB_WEAK;
+}
+
+/* Whether `b` is a better name for an address than `a`, which came first. */
+static bool is_better(struct hr_symtab *table, struct hr_symtab_entry *a, struct hr_symtab_entry *b)
+{
+	int order = HR_COMPARE(b->symbol.end > b->symbol.start, a->symbol.end > a->symbol.start)
+			    ?: HR_COMPARE(strength(b), strength(a));
+
+	if (order)
+		return order > 0;
+
+	const char *first = name_of(table, a), *second = name_of(table, b);
+
+	order = HR_COMPARE(strspn(first, "_"), strspn(second, "_"))
+			?: HR_COMPARE(b->symbol.name_length, a->symbol.name_length);
+	return order ? order > 0
+		     : hr_skip_prefix(first, "SyS") || hr_skip_prefix(first, "compat_SyS");
+}
+
+static void link_to_outer(struct hr_symtab_entry *entries, size_t at)
+{
+	size_t outer = at;
+
+	while (outer && entries[outer - 1].symbol.end <= entries[at].symbol.start)
+		outer = entries[outer - 1].outer;
+	entries[at].outer = outer;
+}
+
+void hr_symtab_finish(struct hr_symtab *table)
+{
+	struct hr_symtab_entry *entries = table->entries.items;
+	size_t count = table->entries.count, kept = 0;
+
+	sort(table);
+	for (size_t i = 0; i < count; i++) {
+		struct hr_symtab_entry *entry = &entries[i];
+
+		/* Of aliases without a size only the last gets one, so it wins: as in perf. */
+		if (entry->symbol.end == entry->symbol.start)
+			entry->symbol.end = i + 1 < count
+						    ? HR_MIN(entry[1].symbol.start, entry->limit)
+						    : entry->limit;
+		if (!kept || entries[kept - 1].symbol.start != entry->symbol.start)
+			entries[kept++] = *entry;
+		else if (table->last_wins || is_better(table, &entries[kept - 1], entry))
+			entries[kept - 1] = *entry;
+	}
+	table->entries.count = kept;
+	for (size_t i = 0; i < kept; i++)
+		link_to_outer(entries, i);
+}
+
+const struct hr_symtab_entry *hr_symtab_find(struct hr_symtab *table, uint64_t value,
+					     uint64_t address, struct hr_validity *valid)
+{
+	struct hr_symtab_entry *entries = table->entries.items;
+	size_t after = 0;
+
+	for (size_t high = table->entries.count; after < high;) {
+		size_t middle = (after + high) / 2;
+
+		if (entries[middle].symbol.start <= value)
+			after = middle + 1;
+		else
+			high = middle;
+	}
+
+	uint64_t start = after ? entries[after - 1].symbol.start : 0;
+	uint64_t end = after < table->entries.count ? entries[after].symbol.start : UINT64_MAX;
+
+	for (; after && entries[after - 1].symbol.end <= value; after = entries[after - 1].outer)
+		start = HR_MAX(start, entries[after - 1].symbol.end);
+	if (after) {
+		end = HR_MIN(end, entries[after - 1].symbol.end);
+		name_of(table, &entries[after - 1]);
+	}
+	hr_validity_clip(valid, address - HR_MIN(value - start, address),
+			 address + HR_MIN(end - value, ~address));
+	return after ? &entries[after - 1] : NULL;
+}

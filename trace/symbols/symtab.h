@@ -1,0 +1,53 @@
+/* A table of symbols by address, which chooses among aliases as perf does. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/vec.h"
+#include "trace/symbols/space.h"
+
+struct hr_symtab_entry {
+	struct hr_symbol symbol;
+	const char *mangled;
+	uint64_t limit;	 /* how far a symbol without a size may reach */
+	uint32_t order;	 /* in which it was added */
+	uint32_t outer;	 /* 1 + the index of an earlier symbol that reaches past this one's start */
+	uint16_t module; /* the kernel's table numbers its modules; 0 is the kernel itself */
+	uint8_t binding;
+	atomic_bool ready; /* `symbol.name` is final */
+};
+
+/* Zeroed is empty. */
+struct hr_symtab {
+	HR_VEC(struct hr_symtab_entry) entries;
+	struct hr_string_block *strings;
+	uint32_t added;
+	bool demangle;
+	bool last_wins; /* of two symbols at one address, as when a JIT reuses it */
+};
+
+/* The name is not copied. With no size, the symbol reaches to the next one, or to `limit`. */
+struct hr_symtab_item {
+	const char *name;
+	uint64_t start, size, limit;
+	uint16_t module;
+	uint8_t binding;
+};
+
+HR_MUST_USE struct hr_error *hr_symtab_add(struct hr_symtab *table,
+					   const struct hr_symtab_item *item);
+/* A copy of a string that lasts as long as the table, or NULL without memory. */
+const char *hr_symtab_keep(struct hr_symtab *table, const char *text);
+/* Makes the table ready for look-ups. More may be added, and then this is called again. */
+void hr_symtab_finish(struct hr_symtab *table);
+void hr_symtab_deinit(struct hr_symtab *table);
+
+/*
+ * The innermost symbol at `value`, or NULL. `address` is where that value is mapped, and `valid` is
+ * narrowed around it. Safe in several threads at once.
+ */
+const struct hr_symtab_entry *hr_symtab_find(struct hr_symtab *table, uint64_t value,
+					     uint64_t address, struct hr_validity *valid);
+
+/* A new string for a C++, Rust or D name, without parameters; NULL for any other. */
+char *hr_demangle(const char *name);

@@ -1,0 +1,247 @@
+/*
+ * Unwinds a copied user stack. libdw reads the call frame information; the rules for each address
+ * are kept, since samples meet the same return addresses again and again.
+ */
+#include <dwarf.h>
+
+#include "trace/symbols/dwarf_expression.h"
+#include "trace/symbols/state.h"
+
+/* Registers by their DWARF numbers. */
+struct architecture {
+	uint16_t machine;
+	uint8_t word_size;
+	uint8_t count;
+	uint8_t pc, sp, fp;
+	uint8_t perf_number[HR_FRAME_REGISTERS];
+};
+
+static const struct architecture architectures[] = {
+	{ EM_X86_64,
+	  8,
+	  17,
+	  16,
+	  7,
+	  6,
+	  { 0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8 } },
+	{ EM_386, 4, 9, 8, 4, 5, { 0, 2, 3, 1, 7, 6, 4, 5, 8 } },
+	{ EM_AARCH64, 8, 33, 32, 31, 29, { 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10,
+					   11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
+					   22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32 } },
+	{ EM_ARM, 4, 16, 15, 13, 11, { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 } },
+};
+
+/* How to get one of the caller's registers. */
+struct recipe {
+	uint8_t target;
+	uint32_t first, count; /* in the rule's `operations` */
+};
+
+struct rule {
+	bool exists;
+	bool is_signal_frame;
+	bool is_outermost;
+	uint8_t return_register;
+	struct recipe cfa;
+	HR_VEC(struct recipe) recipes; /* other registers stay as they are */
+	HR_VEC(Dwarf_Op) operations;
+};
+
+struct hr_frame_rules {
+	Dwarf_CFI *eh_frame;
+	struct hr_table by_address;
+};
+
+void hr_frame_rules_destroy(struct hr_frame_rules *rules)
+{
+	if (!rules)
+		return;
+	HR_TABLE_FOR_EACH(slot, &rules->by_address) {
+		struct rule *rule = slot->value;
+
+		HR_VEC_DEINIT(&rule->recipes);
+		HR_VEC_DEINIT(&rule->operations);
+		free(rule);
+	}
+	hr_table_deinit(&rules->by_address);
+	dwarf_cfi_end(rules->eh_frame);
+	free(rules);
+}
+
+static struct hr_error *keep(struct rule *rule, const Dwarf_Op *operations, size_t count,
+			     struct recipe *recipe)
+{
+	recipe->first = rule->operations.count;
+	recipe->count = count;
+	for (size_t i = 0; i < count; i++)
+		HR_VEC_PUSH(&rule->operations, operations[i]);
+	return NULL;
+}
+
+static struct hr_error *compile(const struct architecture *arch, Dwarf_Frame *frame,
+				struct rule *rule)
+{
+	int return_register = dwarf_frame_info(frame, NULL, NULL, &rule->is_signal_frame);
+	Dwarf_Op room[3], *operations;
+	size_t count;
+
+	if (return_register < 0 || return_register >= arch->count ||
+	    dwarf_frame_cfa(frame, &operations, &count))
+		return NULL;
+	rule->return_register = return_register;
+	HR_TRY(keep(rule, operations, count, &rule->cfa));
+	for (int i = 0; i < arch->count; i++) {
+		struct recipe recipe = { .target = i };
+
+		if (dwarf_frame_register(frame, i, room, &operations, &count))
+			continue;
+		if (!count) {
+			/* Non-NULL says "undefined", which for the return address ends a stack. */
+			rule->is_outermost |= i == return_register && operations;
+			continue;
+		}
+		HR_TRY(keep(rule, operations, count, &recipe));
+		HR_VEC_PUSH(&rule->recipes, recipe);
+	}
+	rule->exists = true;
+	return NULL;
+}
+
+static struct hr_error *rule_at(struct hr_machine *machine, const struct architecture *arch,
+				struct hr_image *image, uint64_t address, struct rule **out)
+{
+	HR_AUTO_FREE Dwarf_Frame *frame = NULL;
+
+	HR_LOCK(machine);
+	if (!image->frame_rules) {
+		image->frame_rules = HR_OR_NOMEM(calloc(1, sizeof(*image->frame_rules)));
+		image->frame_rules->eh_frame = dwarf_getcfi_elf(image->elf->handle);
+	}
+	if ((*out = hr_table_get(&image->frame_rules->by_address, address)))
+		return NULL;
+
+	HR_AUTO_FREE struct rule *rule = HR_OR_NOMEM(calloc(1, sizeof(*rule)));
+
+	HR_TRY(hr_table_put(&image->frame_rules->by_address, address, rule));
+	*out = HR_TAKE(rule);
+	if (dwarf_cfi_addrframe(image->frame_rules->eh_frame, address, &frame) &&
+	    dwarf_cfi_addrframe(dwarf_getcfi(hr_elf_dwarf(image->elf, machine->options.symfs)),
+				address, &frame))
+		return NULL;
+	return compile(arch, frame, *out);
+}
+
+static bool evaluate(const struct rule *rule, const struct recipe *recipe,
+		     const struct hr_frame *frame, bool is_location, uint64_t *value)
+{
+	return recipe->count && hr_dwarf_evaluate(&rule->operations.items[recipe->first],
+						  recipe->count, frame, is_location, value);
+}
+
+static bool step_by_rule(const struct architecture *arch, struct rule *rule, struct hr_frame *frame)
+{
+	if (rule->is_outermost || !evaluate(rule, &rule->cfa, frame, false, &frame->cfa))
+		return false;
+
+	const struct hr_frame callee = *frame;
+
+	frame->registers[arch->sp] = callee.cfa;
+	HR_VEC_FOR_EACH(recipe, &rule->recipes) {
+		uint64_t value;
+
+		/* In an epilogue a register is saved below the copied stack, and restored already.
+		 */
+		if (evaluate(rule, recipe, &callee, true, &value))
+			frame->registers[recipe->target] = value;
+		else if (recipe->target == rule->return_register)
+			return false;
+	}
+	frame->registers[arch->pc] = frame->registers[rule->return_register];
+	return true;
+}
+
+/* For code that has no rules, as a JIT's. */
+static bool step_by_frame_pointer(const struct architecture *arch, struct hr_frame *frame)
+{
+	uint64_t *registers = frame->registers, base = registers[arch->fp];
+
+	if (base < registers[arch->sp])
+		return false;
+	registers[arch->sp] = base + 2 * arch->word_size;
+	return hr_frame_read(frame, base, &registers[arch->fp]) &&
+	       hr_frame_read(frame, base + arch->word_size, &registers[arch->pc]);
+}
+
+static const struct architecture *architecture_of(uint16_t machine, uint64_t abi)
+{
+	if (abi == PERF_SAMPLE_REGS_ABI_32)
+		machine = machine == EM_X86_64 ? EM_386 : machine == EM_AARCH64 ? EM_ARM : machine;
+	HR_ARRAY_FOR_EACH(arch, architectures)
+		if (arch->machine == machine)
+			return arch;
+	return NULL;
+}
+
+static bool first_frame(const struct architecture *arch, const struct hr_sample *sample,
+			struct hr_frame *frame)
+{
+	const struct hr_regs *saved = &sample->user_regs;
+
+	*frame = (struct hr_frame){ .word_size = arch->word_size,
+				    .stack = sample->user_stack,
+				    .stack_size = sample->user_stack_size };
+	for (size_t i = 0; i < arch->count; i++) {
+		uint64_t bit = 1ull << arch->perf_number[i];
+
+		if (saved->mask & bit)
+			frame->registers[i] =
+				saved->values[__builtin_popcountll(saved->mask & (bit - 1))];
+		else if (i == arch->pc || i == arch->sp)
+			return false;
+	}
+	frame->stack_address = frame->registers[arch->sp];
+	return true;
+}
+
+size_t hr_machine_unwind(struct hr_machine *machine, const struct hr_sample *sample, uint64_t time,
+			 uint64_t *addresses, size_t limit)
+{
+	const struct architecture *arch = architecture_of(machine->arch, sample->user_regs.abi);
+	struct hr_frame frame;
+	size_t count = 0;
+
+	if (!arch || !sample->user_regs.abi || !first_frame(arch, sample, &frame))
+		return 0;
+	for (bool is_return = false; count < limit;) {
+		uint64_t pc = frame.registers[arch->pc], sp = frame.registers[arch->sp];
+		struct hr_validity unused = HR_ALWAYS_VALID;
+		struct rule *rule = NULL;
+		uint64_t offset, address;
+
+		/* Pointer authentication signs return addresses in their top bits. */
+		if (arch->machine == EM_AARCH64)
+			pc &= (1ull << 48) - 1;
+
+		struct hr_image *image = hr_machine_locate(machine, sample->pid, time,
+							   pc - is_return, &offset, &unused);
+
+		if (!image && count)
+			break;
+		if (image && hr_image_load(machine, image) &&
+		    hr_elf_offset_to_address(image->elf, offset, &address) &&
+		    hr_machine_warn(machine, rule_at(machine, arch, image, address, &rule)))
+			break;
+
+		bool has_rule = rule && rule->exists;
+		bool is_signal_frame = has_rule && rule->is_signal_frame;
+
+		/* Nothing called the code that returns from a signal handler. */
+		addresses[count++] = pc - (is_return && !is_signal_frame);
+		if (!(has_rule ? step_by_rule(arch, rule, &frame)
+			       : step_by_frame_pointer(arch, &frame)) ||
+		    (frame.registers[arch->sp] == sp && frame.registers[arch->pc] == pc))
+			break;
+		is_return = !is_signal_frame;
+	}
+	return count;
+}
