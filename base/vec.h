@@ -23,8 +23,7 @@
 	} while (0)
 
 #define HR_VEC_FOR_EACH(item, vec)                                                                 \
-	for (__typeof__((vec)->items) item = (vec)->items;                                         \
-	     item && item < (vec)->items + (vec)->count; item++)
+	for (__auto_type item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
 
 #define HR_VEC_SORT(vec, compare)                                                                  \
 	do {                                                                                       \
