@@ -162,6 +162,20 @@ static struct hr_elf *open_vdso(struct hr_machine *machine, const struct hr_imag
 	return HR_TAKE(elf);
 }
 
+/* A process in a container has its own files, which can be reached while it runs. */
+static struct hr_elf *open_in_container(struct hr_machine *machine, const struct hr_image *image,
+					const struct hr_build_id *id)
+{
+	const char *ignored;
+
+	if (machine->has_symfs || image->pid <= 0 || (!id->size && !machine->options.live))
+		return NULL;
+
+	HR_AUTO_FREE char *path = hr_format("/proc/%d/root%s", image->pid, image->dso.name);
+
+	return hr_image_try_file(machine, path, id, &ignored);
+}
+
 static struct hr_elf *open_file(struct hr_machine *machine, struct hr_image *image,
 				const struct hr_build_id *id)
 {
@@ -170,6 +184,8 @@ static struct hr_elf *open_file(struct hr_machine *machine, struct hr_image *ima
 	HR_AUTO_ELF struct hr_elf *elf = hr_image_try_file(
 		machine, *machine->options.symfs ? below : path, id, &image->problem);
 
+	if (machine->options.live && !id->size && (!elf || elf->inode != image->inode))
+		return open_in_container(machine, image, id) ?: HR_TAKE(elf);
 	if (elf && !id->size && is_namesake(machine, image, elf)) {
 		image->problem = "the recording is from another system and has no build id for it";
 		return NULL;
@@ -190,7 +206,7 @@ static void load(struct hr_machine *machine, struct hr_image *image)
 	}
 	image->problem = missing;
 	image->elf = (is_vdso ? open_vdso(machine, image, &id) : NULL)
-			     ?: open_file(machine, image, &id)
+			     ?: open_file(machine, image, &id) ?: open_in_container(machine, image, &id)
 			     ?: hr_image_try_file(machine, cached, &id, &ignored);
 	if (image->elf)
 		image->problem = NULL;
@@ -266,19 +282,20 @@ struct hr_symtab *hr_image_symbols(struct hr_machine *machine, struct hr_image *
 	return &image->symbols;
 }
 
-void hr_image_refresh(struct hr_machine *machine, struct hr_image *image)
+bool hr_image_refresh(struct hr_machine *machine, struct hr_image *image)
 {
 	struct hr_image *keeper;
 	struct stat status;
 
 	if (image->dso.kind != HR_DSO_ANONYMOUS || stat(image->dso.name, &status) ||
 	    (uint64_t)status.st_size == image->map_size)
-		return;
+		return false;
 	image->map_size = status.st_size;
 	/* Names already handed out must last. */
 	if (hr_machine_warn(machine, hr_image_create(machine, HR_DSO_ANONYMOUS, "", NULL, &keeper)))
-		return;
+		return false;
 	keeper->symbols = image->symbols;
 	image->symbols = (struct hr_symtab){ 0 };
 	image->has_symbols = false;
+	return true;
 }

@@ -9,6 +9,7 @@ struct hr_image {
 	char *path;
 	struct hr_build_id build_id; /* from the mapping's own record; else the table has it */
 	uint64_t inode;
+	int32_t pid;   /* the last process that mapped it */
 	bool identity; /* offsets are addresses */
 	struct hr_image *same_key;
 
@@ -70,5 +71,5 @@ char *hr_image_cache_path(const struct hr_machine *machine, const struct hr_buil
 struct hr_elf *hr_image_load(struct hr_machine *machine, struct hr_image *image);
 /* Likewise for the symbols. */
 struct hr_symtab *hr_image_symbols(struct hr_machine *machine, struct hr_image *image);
-/* Reads a perf-PID.map again, for a process that is still compiling. Not for several threads. */
-void hr_image_refresh(struct hr_machine *machine, struct hr_image *image);
+/* Has a perf-PID.map read again if it has grown, and says so. Not for several threads. */
+bool hr_image_refresh(struct hr_machine *machine, struct hr_image *image);

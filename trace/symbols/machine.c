@@ -179,6 +179,7 @@ static struct hr_error *feed_mmap(struct hr_machine *machine, const struct hr_re
 		return hr_kernel_map(machine, mmap, &mapping);
 	HR_TRY(hr_tasks_process(&machine->tasks, mmap->pid, mmap->tid, &process));
 	HR_TRY(hr_image_of_mapping(machine, mmap, &mapping.image));
+	mapping.image->pid = mmap->pid;
 	if (mapping.image->identity)
 		mapping.offset = mapping.start;
 	else if (mapping.image->dso.kind == HR_DSO_VDSO)

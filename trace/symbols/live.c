@@ -1,0 +1,150 @@
+#include "trace/symbols/live.h"
+
+#include <signal.h>
+
+#include "base/file.h"
+#include "trace/symbols/live_events.h"
+#include "trace/symbols/live_proc.h"
+#include "trace/symbols/state.h"
+
+enum {
+	EXITED_TASKS_KEPT = 4096,
+	/* How long a reading of /proc is trusted for a process that is not followed. */
+	SNAPSHOT_LIFE_NS = 250 * 1000 * 1000,
+};
+
+/* The machine's lock guards all of this. */
+struct hr_live {
+	struct hr_machine *machine;
+	struct hr_live_events *events;
+	struct hr_table snapshots; /* by pid, when /proc was read for one that is not followed */
+	bool follows_all;
+	bool has_thread;
+	pthread_t thread;
+};
+
+struct hr_error *hr_live_create(const struct hr_log *log, struct hr_live **out)
+{
+	HR_AUTO_LIVE struct hr_live *live = HR_OR_NOMEM(calloc(1, sizeof(*live)));
+
+	HR_TRY(hr_machine_create(&(struct hr_machine_options){ .live = true, .log = log },
+				 &live->machine));
+	*out = HR_TAKE(live);
+	return NULL;
+}
+
+void hr_live_destroy(struct hr_live *live)
+{
+	if (!live)
+		return;
+	if (live->has_thread) {
+		hr_live_events_interrupt(live->events);
+		pthread_join(live->thread, NULL);
+	}
+	hr_live_events_destroy(live->events);
+	hr_machine_destroy(live->machine);
+	hr_table_deinit(&live->snapshots);
+	free(live);
+}
+
+static void catch_up(struct hr_live *live)
+{
+	HR_LOCK(live->machine);
+	if (live->events)
+		hr_machine_warn(live->machine, hr_live_events_drain(live->events, live->machine));
+	hr_machine_forget(live->machine, EXITED_TASKS_KEPT);
+}
+
+static struct hr_error *read_running(void *context, int32_t pid)
+{
+	struct hr_live *live = context;
+
+	catch_up(live);
+	HR_LOCK(live->machine);
+	return hr_live_read_process(live->machine, pid);
+}
+
+static void *watch(void *context)
+{
+	struct hr_live *live = context;
+
+	/* Done here so that the run need not wait for it. */
+	if (live->follows_all)
+		hr_machine_warn(live->machine, hr_live_for_each_id("/proc", read_running, live));
+	while (hr_live_events_wait(live->events))
+		catch_up(live);
+	return NULL;
+}
+
+static struct hr_error *start_thread(struct hr_live *live)
+{
+	sigset_t all, before;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+
+	int result = pthread_create(&live->thread, NULL, watch, live);
+
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	live->has_thread = !result;
+	return result ? hr_error_errno(result, "cannot start a thread") : NULL;
+}
+
+static struct hr_error *follow_thread(void *events, int32_t tid)
+{
+	return hr_live_events_follow(events, tid);
+}
+
+struct hr_error *hr_live_follow(struct hr_live *live, int32_t pid)
+{
+	char threads[32];
+
+	HR_LOCK(live->machine);
+	if (live->follows_all)
+		return NULL;
+	if (!live->events)
+		HR_TRY(hr_live_events_create(&live->events));
+	if (pid < 0) {
+		HR_TRY(hr_live_events_follow(live->events, -1));
+		live->follows_all = true;
+	} else {
+		snprintf(threads, sizeof(threads), "/proc/%d/task", pid);
+		HR_TRY(hr_live_for_each_id(threads, follow_thread, live->events));
+		HR_TRY(hr_live_read_process(live->machine, pid));
+	}
+	return live->has_thread ? NULL : start_thread(live);
+}
+
+/* Brings what is known of a thread up to date, through /proc if no event tells of it. */
+static bool find_task(struct hr_live *live, int32_t tid, struct hr_task *task)
+{
+	catch_up(live);
+
+	bool known = hr_machine_task(live->machine, tid, HR_TIME_LATEST, task);
+	uint64_t read_at = (uintptr_t)hr_table_get(&live->snapshots, tid), now = hr_now_ns();
+
+	if (tid <= 0 || (read_at ? now - read_at < SNAPSHOT_LIFE_NS : known))
+		return known;
+	hr_machine_warn(live->machine, hr_table_put(&live->snapshots, tid, (void *)(uintptr_t)now));
+	hr_machine_warn(live->machine, hr_live_read_process(live->machine, tid));
+	return hr_machine_task(live->machine, tid, HR_TIME_LATEST, task);
+}
+
+bool hr_live_task(struct hr_live *live, int32_t tid, struct hr_task *task)
+{
+	HR_LOCK(live->machine);
+	return find_task(live, tid, task);
+}
+
+void hr_live_find(struct hr_live *live, int32_t pid, uint64_t address, struct hr_place *place)
+{
+	struct hr_task task;
+
+	HR_LOCK(live->machine);
+	if (pid != HR_KERNEL_PID && find_task(live, pid, &task))
+		pid = task.pid;
+	hr_machine_find(live->machine, pid, HR_TIME_LATEST, address, place);
+	if (place->dso && !place->symbol &&
+	    hr_image_refresh(live->machine, hr_image_of(place->dso)))
+		hr_machine_find(live->machine, pid, HR_TIME_LATEST, address, place);
+}
