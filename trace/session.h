@@ -16,13 +16,17 @@ struct hr_session_options {
 	const struct hr_log *log;
 };
 
-/* Where the session's output goes. Either function may be NULL. */
+/* Where the session's output goes. Any function may be NULL. */
 struct hr_sink {
 	void *context;
 	/* Recorded and synthesized samples, in time order. */
 	struct hr_error *(*sample)(void *context, const struct hr_sample *sample);
 	/* Every other record, once the machine has taken it in. */
 	struct hr_error *(*record)(void *context, const struct hr_record *record);
+	/* Every record as it stands in the recording, samples too, before the two above. */
+	struct hr_error *(*raw)(void *context, const struct hr_record *record);
+	/* After the last of them, even if reading failed, and before the closing warnings. */
+	struct hr_error *(*end)(void *context);
 	/* Now and then, with how many bytes are done; `total` is 0 if it is unknown. */
 	void (*progress)(void *context, uint64_t done, uint64_t total);
 };
@@ -32,7 +36,8 @@ struct hr_session_tap {
 	void *context;
 	/*
 	 * Before the machine or the sink sees `record`: the time to emit what happened earlier.
-	 * Setting *replacement swaps a SAMPLE for one with, say, a synthesized call chain.
+	 * Setting *replacement swaps a SAMPLE for one with, say, a synthesized call chain; NULL
+	 * drops it.
 	 */
 	struct hr_error *(*before)(void *context, const struct hr_record *record,
 				   const struct hr_sample **replacement);
@@ -42,6 +47,17 @@ struct hr_session_tap {
 
 HR_MUST_USE struct hr_error *hr_session_open(const struct hr_session_options *options,
 					     struct hr_session **session);
+/*
+ * A session for a recording in progress, which is pushed the records that a pipe would carry and
+ * hands them to `sink` in time order. It has no reader, and takes neither preload nor run.
+ */
+HR_MUST_USE struct hr_error *hr_session_open_live(const struct hr_sink *sink,
+						  const struct hr_log *log,
+						  struct hr_session **session);
+/* `record` is whole and aligned. NULL ends the recording, and hands on what is still waiting. */
+HR_MUST_USE struct hr_error *hr_session_push(struct hr_session *session,
+					     const struct perf_event_header *record);
+
 void hr_session_close(struct hr_session *session);
 HR_DEFINE_CLEANUP(struct hr_session, hr_session_close)
 

@@ -68,6 +68,12 @@ enum hr_feature {
 	HR_FEATURE_HYBRID_TOPOLOGY = 30,
 	HR_FEATURE_PMU_CAPS = 31,
 	HR_FEATURE_KNOWN_END = 32,
+	/*
+	 * hookrec's own, with an empty section: set until the recording is complete. Meanwhile a
+	 * copy of the table of sections, which new data cannot overwrite, ends where the data
+	 * starts.
+	 */
+	HR_FEATURE_UNFINISHED = 255,
 	HR_FEATURE_BITS = 256,
 };
 

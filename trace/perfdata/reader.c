@@ -137,6 +137,11 @@ static struct hr_error *read_features(struct hr_reader *reader)
 	struct hr_file_section slot = { reader->input.end, sizeof(slot) }, place;
 	HR_AUTO_BUF struct hr_buf content = { 0 };
 
+	if (hr_header_has(header, HR_FEATURE_UNFINISHED)) {
+		slot.offset = header->file.data.offset;
+		HR_ARRAY_FOR_EACH(word, header->file.features)
+			slot.offset -= __builtin_popcountll(*word) * slot.size;
+	}
 	for (unsigned int feature = 0; feature < HR_FEATURE_KNOWN_END; feature++) {
 		if (!hr_header_has(header, feature))
 			continue;
@@ -169,6 +174,7 @@ static struct hr_error *read_file_header(struct hr_reader *reader)
 	const size_t oldest_size = offsetof(struct hr_file_header, features);
 	struct hr_file_header *file = &reader->header.file;
 	size_t size = file->size == oldest_size ? oldest_size : sizeof(*file);
+	bool marked;
 
 	if (file->size < size || file->size > ATTR_SIZE_LIMIT)
 		return hr_error_new("corrupt at offset 0x8: a header cannot take %" PRIu64 " bytes",
@@ -184,10 +190,13 @@ static struct hr_error *read_file_header(struct hr_reader *reader)
 				    ", but the file has %" PRIu64 " bytes",
 				    file->data.offset, reader->file_size);
 	reader->data_start = file->data.offset;
-	reader->unfinished = !file->data.size;
-	if (reader->unfinished || !in_file(reader, file->data))
+	marked = hr_header_has(&reader->header, HR_FEATURE_UNFINISHED);
+	reader->unfinished = marked || !file->data.size;
+	/* perf, when it is killed, leaves a size of zero and no sections. */
+	if (!marked && (!file->data.size || !in_file(reader, file->data)))
 		return NULL;
-	reader->input.end = file->data.offset + file->data.size;
+	if (in_file(reader, file->data))
+		reader->input.end = file->data.offset + file->data.size;
 	return read_features(reader);
 }
 
