@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/log.h"
 #include "trace/output/fields.h"
 
 struct hr_machine;
@@ -28,6 +29,7 @@ struct hr_print_options {
 	/* If set, -F insn adds what this does in place of " insn:" and the bytes. */
 	void (*disassemble)(void *context, const struct hr_sample *sample, struct hr_buf *out);
 	void *disassemble_context;
+	const struct hr_log *log;
 };
 
 /* The arguments must outlive the printer, and synthesized events must be in the header by now. */
@@ -70,3 +72,6 @@ static inline size_t hr_call_padding(size_t *column, size_t width)
 /* A record other than a sample, as the --show-*-events options print it. */
 void hr_print_record(struct hr_printer *printer, const struct hr_record *record,
 		     struct hr_buf *out);
+/* Any record with its bytes and its offset in `path`, as -D prints it. */
+void hr_dump_record(struct hr_printer *printer, const char *path, const struct hr_record *record,
+		    struct hr_buf *out);

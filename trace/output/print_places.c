@@ -1,0 +1,310 @@
+#include "trace/output/filter.h"
+#include "trace/output/printer_state.h"
+#include "trace/output/values.h"
+
+#define PLACE_FIELDS (HR_FIELD(SYM) | HR_FIELD(SYMOFF) | HR_FIELD(DSO) | HR_FIELD(SRCLINE))
+
+enum { TEXT_BITS = 14 };
+
+/* The ways in which one address is written. */
+enum form { FORM_IP, FORM_TARGET, FORM_FRAME, FORM_UNWOUND_FRAME };
+
+struct hr_cached_text {
+	uint64_t address;
+	uint64_t generation;
+	uint64_t from, until;
+	int32_t space;
+	uint16_t style; /* the form and the fields */
+	uint8_t size;
+	bool ends_chain;
+	char text[152];
+};
+
+static void add_symbol(const struct hr_place *place, const char *name, bool with_offset, struct hr_buf *out)
+{
+	if (!place->symbol) {
+		hr_buf_add_str(out, "[unknown]");
+		return;
+	}
+	hr_buf_add_str(out, name ?: place->symbol->name);
+	if (with_offset) {
+		hr_buf_add_str(out, "+0x");
+		hr_buf_add_hex(out, place->symbol_offset, 0, ' ');
+	}
+}
+
+static void add_dso(const struct hr_printer *printer, const struct hr_dso *dso, struct hr_buf *out)
+{
+	size_t width = printer->options->dso_width, start;
+
+	hr_buf_add_char(out, '(');
+	start = out->size;
+	hr_buf_add_str(out, dso ? dso->name : "[unknown]");
+	if (width && !out->failed) {
+		/* perf cuts a long name one short of the width. */
+		out->size = HR_MIN(out->size, start + width - 1);
+		hr_buf_pad_from(out, start, width);
+	}
+	hr_buf_add_char(out, ')');
+}
+
+static void add_source_line(const struct hr_printer *printer, const struct hr_place *place,
+			    const struct hr_source_line *line, struct hr_buf *out)
+{
+	const char *slash;
+
+	if (!place->dso)
+		return;
+	hr_buf_add_str(out, "\n  ");
+	if (!line || !line->file) {
+		hr_buf_add_str(out, place->dso->short_name);
+		hr_buf_add_char(out, '[');
+		hr_buf_add_hex(out, place->dso_offset, 0, ' ');
+		hr_buf_add_char(out, ']');
+		return;
+	}
+	slash = printer->options->full_source_path ? NULL : strrchr(line->file, '/');
+	hr_buf_add_str(out, slash ? slash + 1 : line->file);
+	hr_buf_add_char(out, ':');
+	hr_buf_add_decimal(out, line->line, 0, ' ');
+}
+
+static void add_place(const struct hr_printer *printer, uint64_t fields, uint64_t address,
+		      const struct hr_place *place, const struct hr_source_line *line, bool inlined,
+		      struct hr_buf *out)
+{
+	hr_buf_add_hex(out, address, 16, ' ');
+	if (HAS(fields, SYM)) {
+		hr_buf_add_char(out, ' ');
+		add_symbol(place, inlined ? line->function : NULL, HAS(fields, SYMOFF), out);
+	}
+	if (HAS(fields, DSO) && !inlined) {
+		hr_buf_add_char(out, ' ');
+		add_dso(printer, place->dso, out);
+	}
+	if (HAS(fields, SRCLINE))
+		add_source_line(printer, place, line, out);
+	if (inlined)
+		hr_buf_add_str(out, " (inlined)");
+}
+
+static void format_place(struct hr_printer *printer, uint64_t fields, enum form form,
+			 uint64_t address, const struct hr_place *place, struct hr_buf *out)
+{
+	bool with_inlines = form == FORM_UNWOUND_FRAME && !printer->options->no_inline && place->symbol;
+	const struct hr_source_line *lines = NULL;
+	size_t count = 0;
+
+	if (place->dso && (with_inlines || HAS(fields, SRCLINE)))
+		count = hr_machine_source(printer->machine, place, &lines);
+	if (form == FORM_IP || form == FORM_TARGET) {
+		add_place(printer, fields, address, place, count ? lines : NULL, false, out);
+		return;
+	}
+	/* In a call chain, perf shows a user address as the offset in its file. */
+	if (place->dso && !place->dso->in_kernel)
+		address = place->dso_offset;
+	for (size_t i = 0, shown = with_inlines && count ? count : 1; i < shown; i++) {
+		hr_buf_add_char(out, '\t');
+		add_place(printer, fields, address, place, count ? &lines[i] : NULL, i + 1 < shown, out);
+		hr_buf_add_char(out, '\n');
+	}
+}
+
+/* An address that the sample's mode does not cover: a branch's end, or a page fault's. */
+static void find_anywhere(struct hr_printer *printer, const struct hr_sample *sample, uint64_t address,
+			  struct hr_place *place)
+{
+	hr_machine_find(printer->machine, hr_machine_space(printer->machine, sample->pid, address),
+			hr_sample_moment(sample), address, place);
+}
+
+static void find_ip(struct hr_printer *printer, const struct hr_sample *sample, struct hr_place *place)
+{
+	hr_machine_find(printer->machine, hr_sample_space(sample), hr_sample_moment(sample), sample->ip, place);
+}
+
+static bool format_and_cache(struct hr_printer *printer, uint64_t fields, enum form form, uint64_t time,
+			     struct hr_cached_text *entry, struct hr_buf *out)
+{
+	const char *stop_at = printer->options->stop_at;
+	size_t start = out->size;
+	struct hr_place place;
+
+	hr_machine_find(printer->machine, entry->space, time, entry->address, &place);
+	format_place(printer, fields, form, entry->address, &place, out);
+	entry->ends_chain = stop_at && place.symbol && hr_list_has(stop_at, place.symbol->name);
+	entry->from = entry->until = 0;
+	if (!out->failed && out->size - start <= sizeof(entry->text)) {
+		entry->generation = *printer->generation;
+		entry->from = place.valid.from;
+		entry->until = place.valid.until;
+		entry->size = out->size - start;
+		memcpy(entry->text, out->data + start, entry->size);
+	}
+	return entry->ends_chain;
+}
+
+/* The hot path. Returns whether a call chain is to end here. */
+static inline bool print_place(struct hr_printer *printer, uint64_t fields, enum form form, int32_t space,
+			       uint64_t time, uint64_t address, struct hr_buf *out)
+{
+	uint16_t style = (fields & PLACE_FIELDS) | form;
+	uint64_t hash = (address + ((uint64_t)(uint32_t)space << 20) + ((uint64_t)form << 56)) * 0x9e3779b97f4a7c15ull;
+	struct hr_cached_text *entry;
+
+	_Static_assert(PLACE_FIELDS <= UINT16_MAX && !(PLACE_FIELDS & 3), "a style holds both");
+	if (HR_UNLIKELY(!printer->texts) && !(printer->texts = calloc(1 << TEXT_BITS, sizeof(*entry)))) {
+		out->failed = true;
+		return true;
+	}
+	entry = &printer->texts[hash >> (64 - TEXT_BITS)];
+	if (entry->address == address && entry->space == space && entry->style == style &&
+	    entry->generation == *printer->generation && time >= entry->from && time < entry->until) {
+		hr_buf_add(out, entry->text, entry->size);
+		return entry->ends_chain;
+	}
+	entry->address = address;
+	entry->space = space;
+	entry->style = style;
+	return format_and_cache(printer, fields, form, time, entry, out);
+}
+
+bool hr_prints_chain(const struct hr_printer *printer, const struct hr_sample *sample)
+{
+	return sample->callchain && !printer->options->hide_callchains;
+}
+
+void hr_print_ip(struct hr_printer *printer, uint64_t fields, const struct hr_sample *sample,
+		 struct hr_buf *out)
+{
+	uint64_t time = hr_sample_moment(sample);
+	size_t count;
+
+	if (!hr_prints_chain(printer, sample)) {
+		hr_buf_add_char(out, ' ');
+		print_place(printer, fields, FORM_IP, hr_sample_space(sample), time, sample->ip, out);
+		return;
+	}
+	count = hr_sample_frames(printer->machine, sample, printer->frames);
+	if (printer->options->max_stack)
+		count = HR_MIN(count, (size_t)printer->options->max_stack);
+	hr_buf_add_char(out, '\n');
+	for (const struct hr_frame *frame = printer->frames; frame < printer->frames + count; frame++) {
+		if (print_place(printer, fields, frame->unwound ? FORM_UNWOUND_FRAME : FORM_FRAME, frame->space,
+				time, frame->address, out))
+			break;
+	}
+}
+
+static bool addr_is_code_or_fault(const struct hr_event_info *event)
+{
+	const struct perf_event_attr *attr = &event->attr;
+
+	return hr_event_is_branches(event) ||
+	       (attr->type == PERF_TYPE_SOFTWARE &&
+		(attr->config == PERF_COUNT_SW_PAGE_FAULTS || attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+		 attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ));
+}
+
+void hr_print_addr(struct hr_printer *printer, uint64_t fields, const struct hr_sample *sample,
+		   struct hr_buf *out)
+{
+	if (addr_is_code_or_fault(sample->event))
+		print_place(printer, fields & ~HR_FIELD(SRCLINE), FORM_TARGET,
+			    hr_machine_space(printer->machine, sample->pid, sample->addr),
+			    hr_sample_moment(sample), sample->addr, out);
+	else
+		hr_buf_add_hex(out, sample->addr, 16, ' ');
+}
+
+static void add_branch_end(struct hr_printer *printer, uint64_t fields, const struct hr_sample *sample,
+			   uint64_t address, struct hr_buf *out)
+{
+	struct hr_place place = { 0 };
+
+	if (HAS(fields, DSO) || !HAS(fields, BRSTACK))
+		find_anywhere(printer, sample, address, &place);
+	if (!HAS(fields, BRSTACK) && HAS(fields, BRSTACKSYM)) {
+		add_symbol(&place, NULL, true, out);
+	} else {
+		hr_buf_add_str(out, "0x");
+		hr_buf_add_hex(out, !HAS(fields, BRSTACK) && place.dso ? place.dso_offset : address, 0, ' ');
+	}
+	if (HAS(fields, DSO))
+		add_dso(printer, place.dso, out);
+}
+
+void hr_print_branch_stack(struct hr_printer *printer, uint64_t fields,
+			   const struct hr_sample *sample, struct hr_buf *out)
+{
+	if (!HAS(fields, BRSTACK) && !HAS(fields, BRSTACKSYM) && !HAS(fields, BRSTACKOFF))
+		return;
+	for (size_t i = 0; i < sample->branch_count; i++) {
+		if (HAS(fields, BRSTACK) || !HAS(fields, BRSTACKSYM))
+			hr_buf_add_char(out, ' ');
+		add_branch_end(printer, fields, sample, sample->branches[i].from, out);
+		hr_buf_add_char(out, '/');
+		add_branch_end(printer, fields, sample, sample->branches[i].to, out);
+		hr_add_branch_flags(out, sample->branches[i].flags);
+	}
+}
+
+size_t hr_print_call(struct hr_printer *printer, const struct hr_sample *sample, struct hr_buf *out)
+{
+	uint64_t fields = hr_printer_fields(printer, sample->event), address = 0;
+	struct hr_place place;
+	size_t start;
+
+	if (!HAS(fields, CALLINDENT))
+		return 0;
+	find_ip(printer, sample, &place);
+	if (HAS(fields, DSO) && !HAS(fields, IP) && !HAS(fields, ADDR)) {
+		add_dso(printer, place.dso, out);
+		hr_buf_add_char(out, '\t');
+	}
+	if (sample->flags & (HR_SAMPLE_CALL | HR_SAMPLE_TRACE_BEGIN))
+		find_anywhere(printer, sample, address = sample->addr, &place);
+	else if (sample->flags & (HR_SAMPLE_RETURN | HR_SAMPLE_TRACE_END))
+		address = sample->ip;
+	if (!address)
+		return 0;
+	start = out->size;
+	hr_buf_fill(out, ' ', (size_t)sample->call_depth * 4);
+	if (place.symbol)
+		hr_buf_add(out, place.symbol->name, place.symbol->name_length);
+	else
+		hr_buf_add_hex(out, address, 16, ' ');
+	return out->size - start;
+}
+
+static const struct hr_source_line *source_of(struct hr_printer *printer, const struct hr_place *place)
+{
+	const struct hr_source_line *lines;
+
+	return place->dso && hr_machine_source(printer->machine, place, &lines) ? lines : NULL;
+}
+
+void hr_print_srcline(struct hr_printer *printer, const struct hr_sample *sample, struct hr_buf *out)
+{
+	struct hr_place place;
+
+	find_ip(printer, sample, &place);
+	add_source_line(printer, &place, source_of(printer, &place), out);
+}
+
+void hr_print_srccode(struct hr_printer *printer, const struct hr_sample *sample, struct hr_buf *out)
+{
+	struct hr_shown_source *shown = &printer->shown[(uint32_t)sample->tid % HR_ARRAY_SIZE(printer->shown)];
+	const struct hr_source_line *line;
+	struct hr_place place;
+	const char *text;
+
+	find_ip(printer, sample, &place);
+	line = source_of(printer, &place);
+	text = line ? hr_source_text(&printer->sources, line) : NULL;
+	if (!text || (shown->text == text && shown->tid == sample->tid))
+		return;
+	*shown = (struct hr_shown_source){ sample->tid, text };
+	hr_buf_printf(out, "|%-8u %s\n", line->line, text);
+}

@@ -1,0 +1,56 @@
+/* What the printer's files share. */
+#pragma once
+
+#include "trace/frames.h"
+#include "trace/output/digits.h"
+#include "trace/output/printer.h"
+#include "trace/output/source_files.h"
+
+#define HAS(fields, name) (((fields) & HR_FIELD(name)) != 0)
+
+struct hr_event_layout {
+	bool known;
+	bool bare_comm; /* the sample takes several lines, so nothing is gained by aligning it */
+	uint64_t fields;
+};
+
+struct hr_cached_task {
+	uint64_t generation;
+	struct hr_task task;
+};
+
+struct hr_shown_source {
+	int32_t tid;
+	const char *text;
+};
+
+struct hr_printer {
+	const struct hr_print_options *options;
+	const struct hr_header *header;
+	struct hr_machine *machine;
+	const uint64_t *generation;
+	HR_VEC(struct hr_event_layout) layouts; /* by the event's index */
+	size_t name_width, data_source_width, call_column;
+	uint64_t time_origin;
+	struct hr_cached_task tasks[64];
+	struct hr_cached_text *texts;
+	struct hr_tracepoints *tracepoints;
+	struct hr_source_files sources;
+	struct hr_shown_source shown[64]; /* -F srccode does not repeat a thread's last line */
+	struct hr_frame frames[HR_FRAME_LIMIT];
+};
+
+/* printer.c: the fields up to the time, with which other records start too. */
+void hr_print_start(struct hr_printer *printer, const struct hr_sample *sample, int32_t named_tid,
+		    uint32_t record_type, struct hr_buf *out);
+
+/* print_places.c: addresses and their names. */
+void hr_print_ip(struct hr_printer *printer, uint64_t fields, const struct hr_sample *sample,
+		 struct hr_buf *out);
+void hr_print_addr(struct hr_printer *printer, uint64_t fields, const struct hr_sample *sample,
+		   struct hr_buf *out);
+void hr_print_branch_stack(struct hr_printer *printer, uint64_t fields,
+			   const struct hr_sample *sample, struct hr_buf *out);
+void hr_print_srcline(struct hr_printer *printer, const struct hr_sample *sample, struct hr_buf *out);
+void hr_print_srccode(struct hr_printer *printer, const struct hr_sample *sample, struct hr_buf *out);
+bool hr_prints_chain(const struct hr_printer *printer, const struct hr_sample *sample);
