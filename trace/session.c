@@ -8,7 +8,7 @@
 #include "trace/symbols/machine.h"
 
 enum {
-	RECORDS_PER_PAUSE = 4096, /* between reports of progress, and between clean-ups */
+	RECORDS_PER_CLEAN_UP = 4096,
 	EXITED_TASKS_KEPT = 4096,
 	LIVE_SORT_MEMORY = 8 << 20,
 };
@@ -76,25 +76,13 @@ static struct hr_error *feed_machine(struct hr_session *session, const struct hr
 	return hr_machine_feed(session->machine, record);
 }
 
-static void pause_for_upkeep(struct hr_session *session)
-{
-	uint64_t done, total;
-
-	if (!session->preloaded)
-		hr_machine_forget(session->machine, EXITED_TASKS_KEPT);
-	if (session->sink.progress && session->reader) {
-		hr_reader_progress(session->reader, &done, &total);
-		session->sink.progress(session->sink.context, done, total);
-	}
-}
-
 static struct hr_error *dispatch(void *context, const struct hr_record *record)
 {
 	struct hr_session *session = context;
 	const struct hr_sample *sample = &record->sample;
 
-	if (++session->records % RECORDS_PER_PAUSE == 0)
-		pause_for_upkeep(session);
+	if (++session->records % RECORDS_PER_CLEAN_UP == 0 && !session->preloaded)
+		hr_machine_forget(session->machine, EXITED_TASKS_KEPT);
 	if (session->tap.before)
 		HR_TRY(session->tap.before(session->tap.context, record, &sample));
 	if (session->sink.raw)
@@ -148,7 +136,7 @@ static void warn_of_losses(const struct hr_session *session)
 	if (lost)
 		hr_warn(session->log,
 			"%" PRIu64 " samples were lost while recording (%.2f%%); record with a "
-				   "larger -m or a lower rate",
+			"larger -m or a lower rate",
 			lost, 100.0 * (double)lost / ((double)lost + (double)session->samples));
 }
 

@@ -27,8 +27,6 @@ struct hr_sink {
 	struct hr_error *(*raw)(void *context, const struct hr_record *record);
 	/* After the last of them, even if reading failed, and before the closing warnings. */
 	struct hr_error *(*end)(void *context);
-	/* Now and then, with how many bytes are done; `total` is 0 if it is unknown. */
-	void (*progress)(void *context, uint64_t done, uint64_t total);
 };
 
 /* How a decoder merges its samples with the recorded ones. Any function may be NULL. */

@@ -185,9 +185,10 @@ static uint64_t missing_from(const struct hr_event_info *event)
 /* The first event of a class decides which fields the class has, so that its columns agree. */
 static const struct hr_event_info *first_of_class(const struct hr_header *header, int class)
 {
-	HR_VEC_FOR_EACH(event, &header->events.list) {
-		if (class_of(*event) == class && !is_dummy(*event))
-			return *event;
+	HR_EVENTS_FOR_EACH(event, &header->events)
+	{
+		if (class_of(event) == class && !is_dummy(event))
+			return event;
 	}
 	return NULL;
 }
@@ -195,8 +196,9 @@ static const struct hr_event_info *first_of_class(const struct hr_header *header
 /* A hardware trace stands in for much that its own event does not sample. */
 static bool has_trace(const struct hr_header *header)
 {
-	HR_VEC_FOR_EACH(event, &header->events.list) {
-		if ((*event)->synthesized)
+	HR_EVENTS_FOR_EACH(event, &header->events)
+	{
+		if (event->synthesized)
 			return true;
 	}
 	return hr_header_has(header, HR_FEATURE_AUXTRACE);
@@ -204,9 +206,10 @@ static bool has_trace(const struct hr_header *header)
 
 static bool tracepoints_have_callchains(const struct hr_header *header)
 {
-	HR_VEC_FOR_EACH(event, &header->events.list) {
-		if (class_of(*event) == PERF_TYPE_TRACEPOINT &&
-		    ((*event)->attr.sample_type & PERF_SAMPLE_CALLCHAIN))
+	HR_EVENTS_FOR_EACH(event, &header->events)
+	{
+		if (class_of(event) == PERF_TYPE_TRACEPOINT &&
+		    (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN))
 			return true;
 	}
 	return false;

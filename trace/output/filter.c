@@ -140,8 +140,9 @@ static struct hr_error *parse_cpus(struct hr_filter *filter, const struct hr_hea
 	HR_TRY(hr_error_prefix(hr_cpus_parse(filter->options.cpus, &filter->cpus), "--cpu"));
 	if (!header)
 		return NULL;
-	HR_VEC_FOR_EACH(event, &header->events.list) {
-		if ((*event)->attr.sample_type & PERF_SAMPLE_CPU)
+	HR_EVENTS_FOR_EACH(event, &header->events)
+	{
+		if (event->attr.sample_type & PERF_SAMPLE_CPU)
 			return NULL;
 	}
 	return hr_error_new("--cpu: the samples do not say on which CPU they were taken; record "
@@ -177,8 +178,8 @@ bool hr_filter_keeps_cpu(const struct hr_filter *filter, int32_t cpu)
 
 static bool keeps_time(const struct hr_filter *filter, uint64_t time)
 {
-	HR_VEC_FOR_EACH(range, &filter->times) {
-		if (time >= range->first && time <= range->last)
+	for (size_t i = 0; i < filter->times.count; i++) {
+		if (time >= filter->times.items[i].first && time <= filter->times.items[i].last)
 			return true;
 	}
 	return !filter->times.count || !time || time == HR_NO_TIME;

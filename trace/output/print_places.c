@@ -4,10 +4,17 @@
 
 #define PLACE_FIELDS (HR_FIELD(SYM) | HR_FIELD(SYMOFF) | HR_FIELD(DSO) | HR_FIELD(SRCLINE))
 
-enum { TEXT_BITS = 14 };
+enum {
+	TEXT_BITS = 14
+};
 
 /* The ways in which one address is written. */
-enum form { FORM_IP, FORM_TARGET, FORM_FRAME, FORM_UNWOUND_FRAME };
+enum form {
+	FORM_IP,
+	FORM_TARGET,
+	FORM_FRAME,
+	FORM_UNWOUND_FRAME
+};
 
 struct hr_cached_text {
 	uint64_t address;
@@ -20,7 +27,8 @@ struct hr_cached_text {
 	char text[152];
 };
 
-static void add_symbol(const struct hr_place *place, const char *name, bool with_offset, struct hr_buf *out)
+static void add_symbol(const struct hr_place *place, const char *name, bool with_offset,
+		       struct hr_buf *out)
 {
 	if (!place->symbol) {
 		hr_buf_add_str(out, "[unknown]");
@@ -91,7 +99,8 @@ static void add_place(const struct hr_printer *printer, uint64_t fields, uint64_
 static void format_place(struct hr_printer *printer, uint64_t fields, enum form form,
 			 uint64_t address, const struct hr_place *place, struct hr_buf *out)
 {
-	bool with_inlines = form == FORM_UNWOUND_FRAME && !printer->options->no_inline && place->symbol;
+	bool with_inlines =
+		form == FORM_UNWOUND_FRAME && !printer->options->no_inline && place->symbol;
 	const struct hr_source_line *lines = NULL;
 	size_t count = 0;
 
@@ -106,26 +115,29 @@ static void format_place(struct hr_printer *printer, uint64_t fields, enum form 
 		address = place->dso_offset;
 	for (size_t i = 0, shown = with_inlines && count ? count : 1; i < shown; i++) {
 		hr_buf_add_char(out, '\t');
-		add_place(printer, fields, address, place, count ? &lines[i] : NULL, i + 1 < shown, out);
+		add_place(printer, fields, address, place, count ? &lines[i] : NULL, i + 1 < shown,
+			  out);
 		hr_buf_add_char(out, '\n');
 	}
 }
 
 /* An address that the sample's mode does not cover: a branch's end, or a page fault's. */
-static void find_anywhere(struct hr_printer *printer, const struct hr_sample *sample, uint64_t address,
-			  struct hr_place *place)
+static void find_anywhere(struct hr_printer *printer, const struct hr_sample *sample,
+			  uint64_t address, struct hr_place *place)
 {
 	hr_machine_find(printer->machine, hr_machine_space(printer->machine, sample->pid, address),
 			hr_sample_moment(sample), address, place);
 }
 
-static void find_ip(struct hr_printer *printer, const struct hr_sample *sample, struct hr_place *place)
+static void find_ip(struct hr_printer *printer, const struct hr_sample *sample,
+		    struct hr_place *place)
 {
-	hr_machine_find(printer->machine, hr_sample_space(sample), hr_sample_moment(sample), sample->ip, place);
+	hr_machine_find(printer->machine, hr_sample_space(sample), hr_sample_moment(sample),
+			sample->ip, place);
 }
 
-static bool format_and_cache(struct hr_printer *printer, uint64_t fields, enum form form, uint64_t time,
-			     struct hr_cached_text *entry, struct hr_buf *out)
+static bool format_and_cache(struct hr_printer *printer, uint64_t fields, enum form form,
+			     uint64_t time, struct hr_cached_text *entry, struct hr_buf *out)
 {
 	const char *stop_at = printer->options->stop_at;
 	size_t start = out->size;
@@ -146,21 +158,23 @@ static bool format_and_cache(struct hr_printer *printer, uint64_t fields, enum f
 }
 
 /* The hot path. Returns whether a call chain is to end here. */
-static inline bool print_place(struct hr_printer *printer, uint64_t fields, enum form form, int32_t space,
-			       uint64_t time, uint64_t address, struct hr_buf *out)
+static inline bool print_place(struct hr_printer *printer, uint64_t fields, enum form form,
+			       int32_t space, uint64_t time, uint64_t address, struct hr_buf *out)
 {
 	uint16_t style = (fields & PLACE_FIELDS) | form;
-	uint64_t hash = (address + ((uint64_t)(uint32_t)space << 20) + ((uint64_t)form << 56)) * 0x9e3779b97f4a7c15ull;
+	uint64_t hash = hr_frame_hash(space, address + ((uint64_t)form << 56));
 	struct hr_cached_text *entry;
 
 	_Static_assert(PLACE_FIELDS <= UINT16_MAX && !(PLACE_FIELDS & 3), "a style holds both");
-	if (HR_UNLIKELY(!printer->texts) && !(printer->texts = calloc(1 << TEXT_BITS, sizeof(*entry)))) {
+	if (HR_UNLIKELY(!printer->texts) &&
+	    !(printer->texts = calloc(1 << TEXT_BITS, sizeof(*entry)))) {
 		out->failed = true;
 		return true;
 	}
 	entry = &printer->texts[hash >> (64 - TEXT_BITS)];
 	if (entry->address == address && entry->space == space && entry->style == style &&
-	    entry->generation == *printer->generation && time >= entry->from && time < entry->until) {
+	    entry->generation == *printer->generation && time >= entry->from &&
+	    time < entry->until) {
 		hr_buf_add(out, entry->text, entry->size);
 		return entry->ends_chain;
 	}
@@ -183,16 +197,18 @@ void hr_print_ip(struct hr_printer *printer, uint64_t fields, const struct hr_sa
 
 	if (!hr_prints_chain(printer, sample)) {
 		hr_buf_add_char(out, ' ');
-		print_place(printer, fields, FORM_IP, hr_sample_space(sample), time, sample->ip, out);
+		print_place(printer, fields, FORM_IP, hr_sample_space(sample), time, sample->ip,
+			    out);
 		return;
 	}
 	count = hr_sample_frames(printer->machine, sample, printer->frames);
 	if (printer->options->max_stack)
 		count = HR_MIN(count, (size_t)printer->options->max_stack);
 	hr_buf_add_char(out, '\n');
-	for (const struct hr_frame *frame = printer->frames; frame < printer->frames + count; frame++) {
-		if (print_place(printer, fields, frame->unwound ? FORM_UNWOUND_FRAME : FORM_FRAME, frame->space,
-				time, frame->address, out))
+	for (const struct hr_frame *frame = printer->frames; frame < printer->frames + count;
+	     frame++) {
+		if (print_place(printer, fields, frame->unwound ? FORM_UNWOUND_FRAME : FORM_FRAME,
+				frame->space, time, frame->address, out))
 			break;
 	}
 }
@@ -201,10 +217,10 @@ static bool addr_is_code_or_fault(const struct hr_event_info *event)
 {
 	const struct perf_event_attr *attr = &event->attr;
 
-	return hr_event_is_branches(event) ||
-	       (attr->type == PERF_TYPE_SOFTWARE &&
-		(attr->config == PERF_COUNT_SW_PAGE_FAULTS || attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
-		 attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ));
+	return hr_event_is_branches(event) || (attr->type == PERF_TYPE_SOFTWARE &&
+					       (attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
+						attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+						attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ));
 }
 
 void hr_print_addr(struct hr_printer *printer, uint64_t fields, const struct hr_sample *sample,
@@ -218,8 +234,8 @@ void hr_print_addr(struct hr_printer *printer, uint64_t fields, const struct hr_
 		hr_buf_add_hex(out, sample->addr, 16, ' ');
 }
 
-static void add_branch_end(struct hr_printer *printer, uint64_t fields, const struct hr_sample *sample,
-			   uint64_t address, struct hr_buf *out)
+static void add_branch_end(struct hr_printer *printer, uint64_t fields,
+			   const struct hr_sample *sample, uint64_t address, struct hr_buf *out)
 {
 	struct hr_place place = { 0 };
 
@@ -229,7 +245,8 @@ static void add_branch_end(struct hr_printer *printer, uint64_t fields, const st
 		add_symbol(&place, NULL, true, out);
 	} else {
 		hr_buf_add_str(out, "0x");
-		hr_buf_add_hex(out, !HAS(fields, BRSTACK) && place.dso ? place.dso_offset : address, 0, ' ');
+		hr_buf_add_hex(out, !HAS(fields, BRSTACK) && place.dso ? place.dso_offset : address,
+			       0, ' ');
 	}
 	if (HAS(fields, DSO))
 		add_dso(printer, place.dso, out);
@@ -278,14 +295,16 @@ size_t hr_print_call(struct hr_printer *printer, const struct hr_sample *sample,
 	return out->size - start;
 }
 
-static const struct hr_source_line *source_of(struct hr_printer *printer, const struct hr_place *place)
+static const struct hr_source_line *source_of(struct hr_printer *printer,
+					      const struct hr_place *place)
 {
 	const struct hr_source_line *lines;
 
 	return place->dso && hr_machine_source(printer->machine, place, &lines) ? lines : NULL;
 }
 
-void hr_print_srcline(struct hr_printer *printer, const struct hr_sample *sample, struct hr_buf *out)
+void hr_print_srcline(struct hr_printer *printer, const struct hr_sample *sample,
+		      struct hr_buf *out)
 {
 	struct hr_place place;
 
@@ -293,9 +312,11 @@ void hr_print_srcline(struct hr_printer *printer, const struct hr_sample *sample
 	add_source_line(printer, &place, source_of(printer, &place), out);
 }
 
-void hr_print_srccode(struct hr_printer *printer, const struct hr_sample *sample, struct hr_buf *out)
+void hr_print_srccode(struct hr_printer *printer, const struct hr_sample *sample,
+		      struct hr_buf *out)
 {
-	struct hr_shown_source *shown = &printer->shown[(uint32_t)sample->tid % HR_ARRAY_SIZE(printer->shown)];
+	struct hr_shown_source *shown =
+		&printer->shown[(uint32_t)sample->tid % HR_ARRAY_SIZE(printer->shown)];
 	const struct hr_source_line *line;
 	struct hr_place place;
 	const char *text;

@@ -16,8 +16,8 @@ struct hr_error *hr_printer_create(const struct hr_print_options *options,
 	self->header = header;
 	self->machine = machine;
 	self->generation = hr_machine_generation(machine);
-	HR_VEC_FOR_EACH(event, &header->events.list)
-		self->name_width = HR_MAX(self->name_width, strlen((*event)->name));
+	HR_EVENTS_FOR_EACH(event, &header->events)
+	self->name_width = HR_MAX(self->name_width, strlen(event->name));
 	*printer = self;
 	return NULL;
 }
@@ -31,7 +31,8 @@ void hr_printer_destroy(struct hr_printer *printer)
 	free(printer);
 }
 
-static struct hr_event_layout learn_layout(struct hr_printer *printer, const struct hr_event_info *event)
+static struct hr_event_layout learn_layout(struct hr_printer *printer,
+					   const struct hr_event_info *event)
 {
 	bool chains = !printer->options->hide_callchains;
 	struct hr_event_layout layout = {
@@ -39,7 +40,8 @@ static struct hr_event_layout learn_layout(struct hr_printer *printer, const str
 		.fields = hr_fields_of(&printer->options->fields, printer->header, event, chains),
 	};
 
-	layout.bare_comm = chains && HAS(layout.fields, IP) && (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN);
+	layout.bare_comm = chains && HAS(layout.fields, IP) &&
+			   (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN);
 	while (printer->layouts.count <= event->index) {
 		if (!HR_VEC_ADD(&printer->layouts))
 			return layout;
@@ -47,9 +49,11 @@ static struct hr_event_layout learn_layout(struct hr_printer *printer, const str
 	return printer->layouts.items[event->index] = layout;
 }
 
-static inline struct hr_event_layout layout_of(struct hr_printer *printer, const struct hr_event_info *event)
+static inline struct hr_event_layout layout_of(struct hr_printer *printer,
+					       const struct hr_event_info *event)
 {
-	if (HR_LIKELY(event->index < printer->layouts.count && printer->layouts.items[event->index].known))
+	if (HR_LIKELY(event->index < printer->layouts.count &&
+		      printer->layouts.items[event->index].known))
 		return printer->layouts.items[event->index];
 	return learn_layout(printer, event);
 }
@@ -61,7 +65,8 @@ uint64_t hr_printer_fields(struct hr_printer *printer, const struct hr_event_inf
 
 static const char *comm_of(struct hr_printer *printer, int32_t tid, uint64_t time)
 {
-	struct hr_cached_task *cached = &printer->tasks[(uint32_t)tid % HR_ARRAY_SIZE(printer->tasks)];
+	struct hr_cached_task *cached =
+		&printer->tasks[(uint32_t)tid % HR_ARRAY_SIZE(printer->tasks)];
 
 	if (cached->task.tid != tid || cached->generation != *printer->generation ||
 	    time < cached->task.from || time >= cached->task.until) {
@@ -152,7 +157,8 @@ void hr_print_start(struct hr_printer *printer, const struct hr_sample *sample, 
 	if (HAS(fields, TOD))
 		add_time_of_day(printer, sample->time, out);
 	if (HAS(fields, TIME)) {
-		hr_add_time(out, shown_time(printer, sample->time), printer->options->nanoseconds, true);
+		hr_add_time(out, shown_time(printer, sample->time), printer->options->nanoseconds,
+			    true);
 		hr_buf_add_str(out, ": ");
 	}
 }
@@ -189,14 +195,16 @@ static void fetch_insn(struct hr_printer *printer, struct hr_sample *sample)
 	ZydisDecodedInstruction insn;
 	ZydisDecoder decoder;
 	struct hr_code code;
-	size_t size = hr_machine_read_code(printer->machine, hr_sample_space(sample), hr_sample_moment(sample),
-					   sample->ip, sample->insn, sizeof(sample->insn), &code);
+	size_t size = hr_machine_read_code(printer->machine, hr_sample_space(sample),
+					   hr_sample_moment(sample), sample->ip, sample->insn,
+					   sizeof(sample->insn), &code);
 
 	if (arch == EM_AARCH64 && size >= 4 && !code.is_32_bit)
 		sample->insn_size = 4;
 	if (!size || (arch != EM_X86_64 && arch != EM_386))
 		return;
-	ZydisDecoderInit(&decoder, code.is_32_bit ? ZYDIS_MACHINE_MODE_LEGACY_32 : ZYDIS_MACHINE_MODE_LONG_64,
+	ZydisDecoderInit(&decoder,
+			 code.is_32_bit ? ZYDIS_MACHINE_MODE_LEGACY_32 : ZYDIS_MACHINE_MODE_LONG_64,
 			 code.is_32_bit ? ZYDIS_STACK_WIDTH_32 : ZYDIS_STACK_WIDTH_64);
 	if (ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, sample->insn, size, &insn)))
 		sample->insn_size = insn.length;
@@ -239,8 +247,8 @@ static void print_ipc(uint64_t fields, const struct hr_sample *sample, struct hr
 	if (!HAS(fields, IPC) || !sample->insn_count || !sample->cycle_count)
 		return;
 	hundredths = sample->insn_count * 100 / sample->cycle_count;
-	hr_buf_printf(out, " \t IPC: %" PRIu64 ".%02" PRIu64 " (%" PRIu64 "/%" PRIu64 ") ", hundredths / 100,
-		      hundredths % 100, sample->insn_count, sample->cycle_count);
+	hr_buf_printf(out, " \t IPC: %" PRIu64 ".%02" PRIu64 " (%" PRIu64 "/%" PRIu64 ") ",
+		      hundredths / 100, hundredths % 100, sample->insn_count, sample->cycle_count);
 }
 
 static void end_sample(struct hr_printer *printer, uint64_t fields, const struct hr_sample *sample,
@@ -255,10 +263,12 @@ void hr_print_branch(struct hr_printer *printer, const struct hr_sample *sample,
 {
 	uint64_t fields = hr_printer_fields(printer, sample->event);
 	/* On one line, the source comes after the target. */
-	bool source_last = HAS(fields, SRCLINE) && !(HAS(fields, IP) && hr_prints_chain(printer, sample));
+	bool source_last =
+		HAS(fields, SRCLINE) && !(HAS(fields, IP) && hr_prints_chain(printer, sample));
 
 	if (HAS(fields, IP))
-		hr_print_ip(printer, source_last ? fields & ~HR_FIELD(SRCLINE) : fields, sample, out);
+		hr_print_ip(printer, source_last ? fields & ~HR_FIELD(SRCLINE) : fields, sample,
+			    out);
 	if (HAS(fields, ADDR)) {
 		hr_buf_add_str(out, " => ");
 		hr_print_addr(printer, fields, sample, out);
@@ -270,11 +280,13 @@ void hr_print_branch(struct hr_printer *printer, const struct hr_sample *sample,
 	end_sample(printer, fields, sample, out);
 }
 
-static void print_trace(struct hr_printer *printer, const struct hr_sample *sample, struct hr_buf *out)
+static void print_trace(struct hr_printer *printer, const struct hr_sample *sample,
+			struct hr_buf *out)
 {
 	if (!printer->tracepoints) {
-		HR_AUTO_ERROR struct hr_error *error = hr_tracepoints_create(
-			printer->header, printer->machine, printer->options->log, &printer->tracepoints);
+		HR_AUTO_ERROR struct hr_error *error =
+			hr_tracepoints_create(printer->header, printer->machine,
+					      printer->options->log, &printer->tracepoints);
 
 		out->failed |= error != NULL; /* only memory can run out */
 	}
@@ -282,8 +294,8 @@ static void print_trace(struct hr_printer *printer, const struct hr_sample *samp
 		hr_tracepoints_print(printer->tracepoints, sample, out);
 }
 
-static void print_memory(struct hr_printer *printer, uint64_t fields, const struct hr_sample *sample,
-			 struct hr_buf *out)
+static void print_memory(struct hr_printer *printer, uint64_t fields,
+			 const struct hr_sample *sample, struct hr_buf *out)
 {
 	if (HAS(fields, ADDR))
 		hr_print_addr(printer, fields, sample, out);
@@ -322,7 +334,9 @@ void hr_print_tail(struct hr_printer *printer, const struct hr_sample *sample, s
 	hr_print_flags(printer, sample, out);
 	if (hr_event_is_branches(sample->event)) {
 		if (HAS(fields, CALLINDENT))
-			hr_buf_fill(out, ' ', hr_call_padding(&printer->call_column, hr_print_call(printer, sample, out)));
+			hr_buf_fill(out, ' ',
+				    hr_call_padding(&printer->call_column,
+						    hr_print_call(printer, sample, out)));
 		hr_print_branch(printer, sample, out);
 		return;
 	}
@@ -339,7 +353,8 @@ void hr_print_tail(struct hr_printer *printer, const struct hr_sample *sample, s
 		hr_add_registers(out, hr_machine_arch(printer->machine), &sample->user_regs);
 	if (sample->branch_count)
 		hr_print_branch_stack(printer, fields, sample, out);
-	if (HAS(fields, BPF_OUTPUT) && attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_BPF_OUTPUT)
+	if (HAS(fields, BPF_OUTPUT) && attr->type == PERF_TYPE_SOFTWARE &&
+	    attr->config == PERF_COUNT_SW_BPF_OUTPUT)
 		hr_add_bpf_output(out, sample->raw, sample->raw_size);
 	print_insn(printer, fields, sample, out);
 	print_pages(fields, sample, out);

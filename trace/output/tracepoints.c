@@ -59,13 +59,16 @@ static char *name_kernel_address(void *context, unsigned long long *address, cha
 	return (char *)place.symbol->name;
 }
 
-static struct tep_event *parse_format(struct tep_handle *tep, const struct hr_tracepoint_format *format)
+static struct tep_event *parse_format(struct tep_handle *tep,
+				      const struct hr_tracepoint_format *format)
 {
-	tep_parse_event(tep, (const char *)format->text.at, hr_cursor_left(&format->text), format->system);
+	tep_parse_event(tep, (const char *)format->text.at, hr_cursor_left(&format->text),
+			format->system);
 	return format->id <= UINT16_MAX ? tep_find_event(tep, (int)format->id) : NULL;
 }
 
-static bool parse_safely(struct tep_handle *tep, const struct hr_tracepoint_format *formats, size_t count)
+static bool parse_safely(struct tep_handle *tep, const struct hr_tracepoint_format *formats,
+			 size_t count)
 {
 	pid_t child = fork();
 	int status = 0;
@@ -88,7 +91,7 @@ static bool parse_safely(struct tep_handle *tep, const struct hr_tracepoint_form
 	return status == 0;
 }
 
-static struct hr_error *load_formats(struct hr_tracepoints *self, const struct hr_tracing_data *data)
+static struct hr_error *load_formats(struct hr_tracepoints *self, struct hr_tracing_data *data)
 {
 	bool all_safe = parse_safely(self->tep, data->formats.items, data->formats.count);
 	int failures = 0;
@@ -129,7 +132,8 @@ static struct hr_error *load_strings(struct tep_handle *tep, struct hr_cursor li
 
 static struct hr_error *map_record(struct hr_tracepoints *self)
 {
-	void *memory = mmap(NULL, RECORD_ROOM + FENCE_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *memory =
+		mmap(NULL, RECORD_ROOM + FENCE_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (memory == MAP_FAILED)
 		return hr_error_nomem();
@@ -138,9 +142,11 @@ static struct hr_error *map_record(struct hr_tracepoints *self)
 }
 
 struct hr_error *hr_tracepoints_create(const struct hr_header *header, struct hr_machine *machine,
-				       const struct hr_log *log, struct hr_tracepoints **tracepoints)
+				       const struct hr_log *log,
+				       struct hr_tracepoints **tracepoints)
 {
-	HR_CLEANUP(hr_tracepoints_destroy_ptr) struct hr_tracepoints *self = HR_OR_NOMEM(calloc(1, sizeof(*self)));
+	HR_CLEANUP(hr_tracepoints_destroy_ptr)
+	struct hr_tracepoints *self = HR_OR_NOMEM(calloc(1, sizeof(*self)));
 	HR_CLEANUP(hr_tracing_data_deinit) struct hr_tracing_data data = { 0 };
 	const struct sigaction catcher = { .sa_handler = on_fault, .sa_flags = SA_NODEFER };
 
@@ -192,7 +198,9 @@ static bool fields_fit(const struct tep_format_field *field, uint32_t size)
 
 static bool format_record(struct hr_tracepoints *self, const struct hr_sample *sample)
 {
-	struct tep_record record = { .data = self->record, .size = (int)sample->raw_size, .cpu = sample->cpu };
+	struct tep_record record = { .data = self->record,
+				     .size = (int)sample->raw_size,
+				     .cpu = sample->cpu };
 	sigjmp_buf here;
 
 	if (sigsetjmp(here, 0)) {
@@ -211,9 +219,11 @@ static bool print_fields(struct hr_tracepoints *self, const struct hr_sample *sa
 	uint16_t id;
 	bool printed;
 
-	if (!format || sample->raw_size < sizeof(id) || !fields_fit(format->format.fields, sample->raw_size))
+	if (!format || sample->raw_size < sizeof(id) ||
+	    !fields_fit(format->format.fields, sample->raw_size))
 		return false;
-	/* The library finds the format by the record's first field, which a BPF program can spoil. */
+	/* The library finds the format by the record's first field, which a BPF program can spoil.
+	 */
 	id = format->id;
 	memcpy(self->record, sample->raw, sample->raw_size);
 	memcpy(self->record, &id, sizeof(id));
@@ -230,11 +240,14 @@ void hr_tracepoints_print(struct hr_tracepoints *tracepoints, const struct hr_sa
 	const uint8_t *raw = sample->raw;
 
 	if (print_fields(tracepoints, sample)) {
-		hr_buf_add(out, tracepoints->text.buffer, strnlen(tracepoints->text.buffer, tracepoints->text.len));
+		hr_buf_add(out, tracepoints->text.buffer,
+			   strnlen(tracepoints->text.buffer, tracepoints->text.len));
 		return;
 	}
 	if (!tracepoints->warned)
-		hr_warn(tracepoints->log, "the recording has no format that fits a sample of '%s'; such samples are shown as bytes",
+		hr_warn(tracepoints->log,
+			"the recording has no format that fits a sample of '%s'; such samples are "
+			"shown as bytes",
 			sample->event->name);
 	tracepoints->warned = true;
 	hr_buf_add_str(out, "raw=");

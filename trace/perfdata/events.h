@@ -34,3 +34,12 @@ static inline struct hr_event_info *hr_event_set_find(const struct hr_event_set 
 {
 	return hr_table_get(&set->by_id, id);
 }
+
+static inline struct hr_event_info *hr_event_set_at(const struct hr_event_set *set, size_t index)
+{
+	return index < set->list.count ? set->list.items[index] : NULL;
+}
+
+#define HR_EVENTS_FOR_EACH(event, set)                                                             \
+	for (struct hr_event_info *event = hr_event_set_at(set, 0); event;                         \
+	     event = hr_event_set_at(set, event->index + 1))

@@ -13,6 +13,7 @@ enum {
 	SORT_MEMORY = 16 << 20,
 	PROLOGUE_LIMIT = 8 << 20, /* of records that may precede the last one about the header */
 	ATTR_SIZE_LIMIT = 4096,
+	STEPS_PER_REPORT = 1024,
 };
 
 struct hr_reader {
@@ -29,7 +30,8 @@ struct hr_reader {
 	uint64_t described; /* how many records the header has seen, in any pass */
 	struct hr_damage header_damage, damage;
 	uint64_t sections_cut_at;
-	const struct hr_order *order;
+	hr_progress_watcher *watch;
+	void *watch_context;
 };
 
 /* One pass over the records. */
@@ -39,7 +41,7 @@ struct pass {
 	void *context;
 	struct hr_order *order; /* NULL for file order */
 	bool trust_rounds;
-	uint64_t count;
+	uint64_t count, steps;
 	uint64_t aux_size;
 	uint64_t aligned[(UINT16_MAX + 1) / sizeof(uint64_t)];
 };
@@ -346,12 +348,27 @@ bool hr_reader_has_aux(const struct hr_reader *reader)
 	return reader->has_aux;
 }
 
+/* A record that waits to be sorted counts as half done. */
+static void step(struct pass *pass)
+{
+	const struct hr_reader *reader = pass->reader;
+	uint64_t offset = reader->input.offset;
+
+	if (++pass->steps % STEPS_PER_REPORT || !reader->watch)
+		return;
+	if (pass->order)
+		offset -= HR_MIN(hr_order_waiting(pass->order), offset) / 2;
+	reader->watch(reader->watch_context, offset,
+		      reader->input.seekable ? reader->input.end : 0);
+}
+
 static struct hr_error *deliver(void *context, const void *bytes, size_t size, uint64_t offset)
 {
 	struct pass *pass = context;
 	struct hr_record record;
 	struct hr_error *error;
 
+	step(pass);
 	if ((uintptr_t)bytes % sizeof(uint64_t))
 		bytes = memcpy(pass->aligned, bytes, size);
 	error = hr_record_parse(&pass->reader->header.events, bytes, size, &record);
@@ -365,6 +382,7 @@ static struct hr_error *deliver(void *context, const void *bytes, size_t size, u
 
 static struct hr_error *take(struct pass *pass, const struct hr_raw_record *raw)
 {
+	step(pass);
 	HR_TRY(describe(pass->reader, raw, pass->count++));
 	if (pass->order) {
 		uint64_t time = hr_record_time(&pass->reader->header.events, raw->bytes, raw->size);
@@ -435,7 +453,6 @@ struct hr_error *hr_reader_for_each(struct hr_reader *reader, enum hr_record_ord
 	const struct hr_event_set *events = &reader->header.events;
 	HR_AUTO_FREE struct pass *pass = HR_OR_NOMEM(calloc(1, sizeof(*pass)));
 	HR_CLEANUP(hr_order_destroy_ptr) struct hr_order *order = NULL;
-	struct hr_error *error;
 
 	if (!reader->input.seekable && !reader->input.hold)
 		return hr_error_new("%s: a pipe can be read only once", reader->path);
@@ -451,18 +468,14 @@ struct hr_error *hr_reader_for_each(struct hr_reader *reader, enum hr_record_ord
 	pass->reader = reader;
 	pass->visit = visit;
 	pass->context = context;
-	reader->order = pass->order = order;
-	error = run_pass(pass);
-	reader->order = NULL;
-	return error;
+	pass->order = order;
+	return run_pass(pass);
 }
 
-void hr_reader_progress(const struct hr_reader *reader, uint64_t *done, uint64_t *total)
+void hr_reader_watch(struct hr_reader *reader, hr_progress_watcher *watch, void *context)
 {
-	uint64_t waiting = reader->order ? hr_order_waiting(reader->order) : 0;
-
-	*done = reader->input.offset - HR_MIN(waiting, reader->input.offset);
-	*total = reader->input.seekable ? reader->input.end : 0;
+	reader->watch = watch;
+	reader->watch_context = context;
 }
 
 static void warn_of_early_end(const struct hr_reader *reader)

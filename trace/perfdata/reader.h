@@ -41,8 +41,9 @@ HR_MUST_USE struct hr_error *hr_reader_for_each(struct hr_reader *reader,
 						enum hr_record_order order,
 						hr_record_visitor *visit, void *context);
 
-/* How far hr_reader_for_each() has come, in bytes. `total` is 0 for a pipe. */
-void hr_reader_progress(const struct hr_reader *reader, uint64_t *done, uint64_t *total);
+/* Told now and then how far a pass has come, in bytes. `total` is 0 for a pipe. */
+typedef void hr_progress_watcher(void *context, uint64_t done, uint64_t total);
+void hr_reader_watch(struct hr_reader *reader, hr_progress_watcher *watch, void *context);
 
 /*
  * What kept part of the recording from being read, with its offset; NULL if nothing did. A recorder

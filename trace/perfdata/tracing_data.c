@@ -66,8 +66,7 @@ void hr_tracing_data_deinit(struct hr_tracing_data *data)
 	HR_VEC_DEINIT(&data->formats);
 }
 
-static struct hr_error *name_tracepoint(struct hr_event_info *event,
-					const struct hr_tracing_data *data)
+static struct hr_error *name_tracepoint(struct hr_event_info *event, struct hr_tracing_data *data)
 {
 	HR_VEC_FOR_EACH(format, &data->formats) {
 		HR_AUTO_FREE char *name = NULL;
@@ -85,9 +84,10 @@ struct hr_error *hr_header_name_tracepoints(struct hr_header *header)
 	HR_CLEANUP(hr_tracing_data_deinit) struct hr_tracing_data data = { 0 };
 
 	HR_TRY(hr_tracing_data_parse(header, &data));
-	HR_VEC_FOR_EACH(event, &header->events.list) {
-		if ((*event)->attr.type == PERF_TYPE_TRACEPOINT && !(*event)->named)
-			HR_TRY(name_tracepoint(*event, &data));
+	HR_EVENTS_FOR_EACH(event, &header->events)
+	{
+		if (event->attr.type == PERF_TYPE_TRACEPOINT && !event->named)
+			HR_TRY(name_tracepoint(event, &data));
 	}
 	return NULL;
 }

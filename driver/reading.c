@@ -1,0 +1,147 @@
+#include "driver/reading.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "driver/command.h"
+
+const char hr_read_options_help[] =
+	"\nThe recording:\n"
+	"  -i, --input FILE        a file or directory, or - for standard input (default: "
+	"perf.data)\n"
+	"      --symfs DIR         look for programs and libraries below DIR\n"
+	"      --kallsyms FILE     kernel symbols of the recording machine\n"
+	"  -k, --vmlinux FILE      its kernel, with debug information\n"
+	"      --no-demangle       leave C++ and Rust names as they are\n"
+	"\nWhich samples (lists take commas):\n"
+	"      --time START,STOP   in seconds; or a share, as in 10%/2 or 20%-30%\n"
+	"  -C, --cpu LIST          as in 0,2-3\n"
+	"  -c, --comms LIST        by command name\n"
+	"      --pid LIST, --tid LIST\n"
+	"  -S, --symbols LIST, --dsos LIST\n"
+	"      --max-stack N       use only the N innermost frames\n"
+	"\n  -q, --quiet, -v, --verbose, -h, --help\n";
+
+static const char **text_option(struct hr_read_options *options, int option)
+{
+	const struct {
+		int option;
+		const char **value;
+	} texts[] = {
+		{ 'i', &options->session.path },
+		{ 'k', &options->session.vmlinux },
+		{ HR_READ_SYMFS, &options->session.symfs },
+		{ HR_READ_KALLSYMS, &options->session.kallsyms },
+		{ HR_READ_TIME, &options->filter.time },
+		{ 'C', &options->filter.cpus },
+		{ 'c', &options->filter.comms },
+		{ HR_READ_PID, &options->filter.pids },
+		{ HR_READ_TID, &options->filter.tids },
+		{ 'S', &options->filter.symbols },
+		{ HR_READ_DSOS, &options->filter.dsos },
+	};
+
+	HR_ARRAY_FOR_EACH(text, texts) {
+		if (text->option == option)
+			return text->value;
+	}
+	return NULL;
+}
+
+struct hr_error *hr_read_options_take(struct hr_read_options *options, int option, char **argv,
+				      const struct option *known)
+{
+	const char **text = text_option(options, option);
+	uint64_t number;
+
+	if (text) {
+		*text = optarg;
+		return NULL;
+	}
+	switch (option) {
+	case HR_READ_MAX_STACK:
+		if (!hr_parse_u64(optarg, &number) || !number || number > UINT32_MAX)
+			return hr_error_new("--max-stack takes a positive number, not '%s'",
+					    optarg);
+		options->max_stack = number;
+		return NULL;
+	case HR_READ_DEMANGLE:
+	case HR_READ_NO_DEMANGLE:
+		options->session.no_demangle = option == HR_READ_NO_DEMANGLE;
+		return NULL;
+	case 'q':
+	case 'v':
+		hr_stderr_log.level = option == 'q' ? HR_WARNING : HR_DEBUG;
+		return NULL;
+	case 'f': /* perf needs it for another user's file */
+		return NULL;
+	default:
+		return hr_option_error(option, argv, known);
+	}
+}
+
+struct hr_error *hr_read_options_finish(struct hr_read_options *options, int argc, char **argv)
+{
+	HR_CLEANUP(hr_filter_deinit) struct hr_filter filter = { 0 };
+
+	if (optind < argc && !options->session.path)
+		options->session.path = argv[optind++];
+	if (optind < argc)
+		return hr_error_new("unexpected argument '%s'", argv[optind]);
+	return hr_filter_init(&filter, &options->filter, NULL);
+}
+
+/* perf reads a pipe whenever it is given one; a script's idle standard input would then hang us. */
+static const char *default_path(void)
+{
+	struct stat status;
+	bool piped = !fstat(STDIN_FILENO, &status) && S_ISFIFO(status.st_mode);
+
+	return piped && access("perf.data", F_OK) ? "-" : "perf.data";
+}
+
+struct hr_error *hr_reading_open(struct hr_reading *reading, const struct hr_read_options *options,
+				 bool show_progress)
+{
+	struct hr_session_options session = options->session;
+	struct hr_error *error;
+
+	hr_progress_init(&reading->progress, show_progress);
+	hr_text_output_init(&reading->output, STDOUT_FILENO);
+	session.log = &reading->progress.log;
+	session.path = session.path ?: default_path();
+	error = hr_session_open(&session, &reading->session);
+	if (error && !options->session.path &&
+	    (error->code == ENOENT || !strcmp(session.path, "-")))
+		return hr_error_append(error, "\nThere is no perf.data here: make one with "
+					      "`hookrec record`, or name a recording with -i.");
+	HR_TRY(error);
+	reading->header = hr_session_header(reading->session);
+	reading->machine = hr_session_machine(reading->session);
+	hr_reader_watch(hr_session_reader(reading->session), hr_progress_update,
+			&reading->progress);
+	return hr_filter_init(&reading->filter, &options->filter, reading->header);
+}
+
+void hr_reading_close(struct hr_reading *reading)
+{
+	hr_progress_clear(&reading->progress);
+	hr_text_output_deinit(&reading->output);
+	hr_filter_deinit(&reading->filter);
+	hr_session_close(reading->session);
+}
+
+int hr_reading_status(struct hr_error *error)
+{
+	if (error && error->code == EPIPE)
+		hr_error_free(HR_TAKE(error));
+	return hr_fail(error, HR_EXIT_FAILURE);
+}
+
+int hr_reading_usage(const char *command, struct hr_error *error)
+{
+	HR_AUTO_ERROR struct hr_error *owned = error;
+
+	return hr_fail_usage(command, "%s", owned->message);
+}
