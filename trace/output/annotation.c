@@ -122,9 +122,9 @@ static struct hr_error *count_at(struct hr_annotation *self, const struct hr_sam
 				 const struct hr_frame *frame, struct counts one,
 				 const struct hr_symbol **counted)
 {
-	struct listing *listing;
+	struct listing *listing = NULL;
 	struct hr_place place;
-	struct row *row;
+	struct row *row = NULL;
 	bool wanted;
 
 	hr_machine_find(self->machine, frame->space, hr_sample_moment(sample), frame->address,

@@ -1,0 +1,265 @@
+/* `hookrec script`: prints a recording as `perf script` does, or runs a script's hooks over it. */
+#include <sys/stat.h>
+
+#include "driver/command.h"
+#include "driver/reading.h"
+#include "trace/output/header_text.h"
+#include "trace/output/printer.h"
+
+static const char help[] =
+	"Usage: hookrec script [-i FILE] [OPTIONS]\n\n"
+	"Prints the samples of a recording in time order, in the format of `perf script`.\n"
+	"\nWhat is printed:\n"
+	"  -F, --fields LIST       the fields, as in comm,time,ip,sym; +srcline,-period changes "
+	"the\n"
+	"                          defaults; hw:, sw: or trace: before the list limits it to a "
+	"type.\n"
+	"                          comm pid tid cpu misc tod time period event trace ip sym "
+	"symoff\n"
+	"                          dso srcline srccode addr iregs uregs brstack brstacksym "
+	"brstackoff\n"
+	"                          bpf-output flags callindent insn insnlen ipc synth data_src "
+	"weight\n"
+	"                          ins_lat phys_addr data_page_size code_page_size\n"
+	"  -G, --hide-call-graph   one line a sample\n"
+	"      --ns                times with nine decimals\n"
+	"      --reltime, --deltatime   times from the first sample, or from the one before\n"
+	"      --no-inline         no inlined functions in call chains unwound by DWARF\n"
+	"      --full-source-path  whole paths in srcline\n"
+	"      --stop-bt LIST      end call chains at these symbols\n"
+	"      --header, --header-only   describe the recording; -I adds topology and caches\n"
+	"      --show-KIND-events  also print records of a kind: task, mmap, switch, lost, bpf,\n"
+	"                          text-poke, namespace, cgroup, round, or all\n"
+	"  -D, --dump-raw-trace    every record with its bytes and its offset\n";
+
+enum {
+	OPTION_NS = HR_READ_OWN,
+	OPTION_RELTIME,
+	OPTION_DELTATIME,
+	OPTION_INLINE,
+	OPTION_NO_INLINE,
+	OPTION_FULL_SOURCE_PATH,
+	OPTION_STOP_BT,
+	OPTION_HEADER,
+	OPTION_HEADER_ONLY,
+	OPTION_SHOW_ROUNDS,
+	OPTION_SHOW_ALL,
+	OPTION_SHOW = 1 << 30, /* with a bit for each type of the kernel's records */
+};
+
+#define RECORD(name) (1 << PERF_RECORD_##name)
+#define SHOW(kind, records) { "show-" kind "-events", no_argument, NULL, OPTION_SHOW | (records) }
+
+static const struct option long_options[] = {
+	{ "fields", required_argument, NULL, 'F' },
+	{ "hide-call-graph", no_argument, NULL, 'G' },
+	{ "ns", no_argument, NULL, OPTION_NS },
+	{ "reltime", no_argument, NULL, OPTION_RELTIME },
+	{ "deltatime", no_argument, NULL, OPTION_DELTATIME },
+	{ "inline", no_argument, NULL, OPTION_INLINE },
+	{ "no-inline", no_argument, NULL, OPTION_NO_INLINE },
+	{ "full-source-path", no_argument, NULL, OPTION_FULL_SOURCE_PATH },
+	{ "stop-bt", required_argument, NULL, OPTION_STOP_BT },
+	{ "header", no_argument, NULL, OPTION_HEADER },
+	{ "header-only", no_argument, NULL, OPTION_HEADER_ONLY },
+	{ "show-info", no_argument, NULL, 'I' },
+	{ "dump-raw-trace", no_argument, NULL, 'D' },
+	SHOW("task", RECORD(COMM) | RECORD(FORK) | RECORD(EXIT)),
+	SHOW("mmap", RECORD(MMAP) | RECORD(MMAP2)),
+	SHOW("switch", RECORD(SWITCH) | RECORD(SWITCH_CPU_WIDE)),
+	SHOW("lost", RECORD(LOST)),
+	SHOW("bpf", RECORD(KSYMBOL) | RECORD(BPF_EVENT)),
+	SHOW("text-poke", RECORD(KSYMBOL) | RECORD(TEXT_POKE)),
+	SHOW("namespace", RECORD(NAMESPACES)),
+	SHOW("cgroup", RECORD(CGROUP)),
+	{ "show-round-events", no_argument, NULL, OPTION_SHOW_ROUNDS },
+	{ "show-all-events", no_argument, NULL, OPTION_SHOW_ALL },
+	HR_READ_LONG_OPTIONS,
+	{ 0 },
+};
+
+struct options {
+	struct hr_read_options read;
+	struct hr_print_options print;
+	uint64_t shown_records; /* a bit for each of the kernel's types */
+	bool show_rounds, header, header_only, full_header, dump, help;
+};
+
+struct listing {
+	const struct options *options;
+	struct hr_reading *reading;
+	struct hr_printer *printer;
+};
+
+static struct hr_error *take_option(struct options *options, int option, char **argv)
+{
+	struct hr_print_options *print = &options->print;
+
+	if (option >= OPTION_SHOW) {
+		options->shown_records |= option - OPTION_SHOW;
+		return NULL;
+	}
+	switch (option) {
+	case 'F':
+		return hr_error_prefix(hr_fields_parse(&print->fields, optarg), "-F");
+	case 'G':
+		print->hide_callchains = true;
+		break;
+	case OPTION_NS:
+		print->nanoseconds = true;
+		break;
+	case OPTION_RELTIME:
+	case OPTION_DELTATIME:
+		print->time_style = option == OPTION_RELTIME ? HR_TIME_RELATIVE : HR_TIME_DELTA;
+		options->read.filter.relative_time = option == OPTION_RELTIME;
+		break;
+	case OPTION_INLINE:
+	case OPTION_NO_INLINE:
+		print->no_inline = option == OPTION_NO_INLINE;
+		break;
+	case OPTION_FULL_SOURCE_PATH:
+		print->full_source_path = true;
+		break;
+	case OPTION_STOP_BT:
+		print->stop_at = optarg;
+		break;
+	case OPTION_HEADER:
+	case OPTION_HEADER_ONLY:
+		options->header = true;
+		options->header_only |= option == OPTION_HEADER_ONLY;
+		break;
+	case 'I':
+		options->full_header = true;
+		break;
+	case 'D':
+		options->dump = true;
+		break;
+	case OPTION_SHOW_ROUNDS: /* which mean something only in the file's own order */
+		options->show_rounds = options->read.session.file_order = true;
+		break;
+	case OPTION_SHOW_ALL:
+		options->shown_records = UINT64_MAX;
+		break;
+	case 'h':
+		options->help = true;
+		break;
+	default:
+		return hr_read_options_take(&options->read, option, argv, long_options);
+	}
+	return NULL;
+}
+
+static struct hr_error *parse_options(struct options *options, int argc, char **argv)
+{
+	for (int option; (option = getopt_long(argc, argv, HR_READ_SHORT_OPTIONS "F:GID",
+					       long_options, NULL)) != -1;)
+		HR_TRY(take_option(options, option, argv));
+	options->print.max_stack = options->read.max_stack;
+	return hr_read_options_finish(&options->read, argc, argv);
+}
+
+static struct hr_error *print_sample(void *context, const struct hr_sample *sample)
+{
+	struct listing *listing = context;
+	struct hr_reading *reading = listing->reading;
+
+	if (hr_filter_keeps(&reading->filter, reading->machine, sample))
+		hr_print_sample(listing->printer, sample, &reading->output.text);
+	return hr_text_output_pump(&reading->output);
+}
+
+static struct hr_error *print_record(void *context, const struct hr_record *record)
+{
+	struct listing *listing = context;
+	struct hr_reading *reading = listing->reading;
+	bool round = record->type == HR_RECORD_FINISHED_ROUND;
+	bool shown = record->type < HR_RECORD_USER_START
+			     ? listing->options->shown_records >> record->type & 1
+			     : round && listing->options->show_rounds;
+
+	if (shown && hr_filter_keeps_cpu(&reading->filter, record->sample.cpu))
+		hr_print_record(listing->printer, record, &reading->output.text);
+	/* Someone may be watching a recording that is still going on. */
+	if (round && reading->header->pipe)
+		return hr_text_output_flush(&reading->output);
+	return hr_text_output_pump(&reading->output);
+}
+
+static struct hr_error *dump_record(void *context, const struct hr_record *record)
+{
+	struct listing *listing = context;
+
+	hr_dump_record(listing->printer, listing->options->read.session.path ?: "perf.data", record,
+		       &listing->reading->output.text);
+	return hr_text_output_pump(&listing->reading->output);
+}
+
+static struct hr_error *end_listing(void *context)
+{
+	struct listing *listing = context;
+
+	hr_progress_clear(&listing->reading->progress);
+	return hr_text_output_flush(&listing->reading->output);
+}
+
+static struct hr_error *print_recording(struct options *options, struct hr_reading *reading)
+{
+	HR_CLEANUP(hr_printer_destroy_ptr) struct hr_printer *printer = NULL;
+	struct listing listing = { .options = options, .reading = reading };
+	const struct hr_sink sink = {
+		.context = &listing,
+		.sample = print_sample,
+		.record = print_record,
+		.raw = options->dump ? dump_record : NULL,
+		.end = end_listing,
+	};
+
+	options->print.log = &reading->progress.log;
+	HR_TRY(hr_fields_check(&options->print.fields, reading->header));
+	HR_TRY(hr_printer_create(&options->print, reading->header, reading->machine, &printer));
+	listing.printer = printer;
+	return hr_session_run(reading->session, &sink);
+}
+
+/* On a terminal or through a pager, the text itself shows the progress. */
+static bool output_is_unwatched(void)
+{
+	struct stat status;
+
+	return !isatty(STDOUT_FILENO) && !fstat(STDOUT_FILENO, &status) &&
+	       !S_ISFIFO(status.st_mode);
+}
+
+static struct hr_error *read_recording(struct options *options)
+{
+	HR_CLEANUP(hr_reading_close) struct hr_reading reading = { 0 };
+
+	HR_TRY(hr_reading_open(&reading, &options->read, output_is_unwatched()));
+	if (options->header) {
+		hr_add_header_text(&reading.output.text, reading.header, options->full_header);
+		HR_TRY(hr_text_output_flush(&reading.output));
+	}
+	if (options->header_only)
+		return hr_reader_damage(hr_session_reader(reading.session));
+	return print_recording(options, &reading);
+}
+
+static int run(int argc, char **argv)
+{
+	struct options options = { 0 };
+	struct hr_error *error = parse_options(&options, argc, argv);
+
+	if (error)
+		return hr_reading_usage("script", error);
+	if (options.help) {
+		printf("%s%s", help, hr_read_options_help);
+		return 0;
+	}
+	return hr_reading_status(read_recording(&options));
+}
+
+const struct hr_command hr_command_script = {
+	.name = "script",
+	.summary = "print a recording, or run a script's hooks over it",
+	.run = run,
+};
