@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.24)
 project(hookrec VERSION 0.1.0 LANGUAGES C CXX)
 
 option(HOOKREC_STATIC_LLVM "Link LLVM and clang statically where their archives exist" ON)
@@ -13,6 +13,8 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/Settings.cmake)
+include(cmake/Llvm.cmake)
+include(cmake/Embed.cmake)
 
 foreach(folder base trace bpf hooks clangwrap jit driver)
   add_subdirectory(${folder})

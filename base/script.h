@@ -73,6 +73,8 @@ struct hr_manifest {
 	uint64_t section_count;
 	const struct hr_script_global *globals;
 	uint64_t global_count;
+	const char *const *imports; /* the external functions that native code calls */
+	uint64_t import_count;
 };
 
 /* A function of the native half, for naming addresses in it. */

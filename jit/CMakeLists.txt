@@ -1,1 +1,1 @@
-hookrec_library(hr_jit hr_base)
+hookrec_library(hr_jit hr_base hr_llvm)

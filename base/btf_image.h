@@ -1,0 +1,39 @@
+/* A file of BTF, read in place with one pass over its types and no copy. */
+#pragma once
+
+#include <linux/btf.h>
+
+#include "base/buf.h"
+
+struct hr_btf_image {
+	const struct btf_type **types; /* by id; the first is NULL, for void */
+	size_t type_count;
+	uint32_t *named; /* the ids of structs, unions, enums and typedefs */
+	size_t named_count;
+	size_t enumerator_count;
+	const char *strings;
+	size_t strings_size;
+
+	void *mapping;
+	size_t mapping_size;
+	struct hr_buf copy;
+};
+
+/* `path` is raw BTF or an ELF file with a .BTF section; NULL is the running kernel. */
+HR_MUST_USE struct hr_error *hr_btf_image_init(struct hr_btf_image *image, const char *path);
+/* Also after a failure. */
+void hr_btf_image_deinit(struct hr_btf_image *image);
+
+static inline const struct btf_type *hr_btf_image_type(const struct hr_btf_image *image,
+						       uint32_t id)
+{
+	return id < image->type_count ? image->types[id] : NULL;
+}
+
+static inline const char *hr_btf_image_string(const struct hr_btf_image *image, uint32_t offset)
+{
+	return offset < image->strings_size ? image->strings + offset : "";
+}
+
+/* The bytes of a type with what follows it, such as members; 0 for an unknown kind. */
+size_t hr_btf_type_size(const struct btf_type *type);

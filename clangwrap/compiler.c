@@ -1,0 +1,139 @@
+#include "clangwrap/compiler.h"
+
+#include <llvm-c/ErrorHandling.h>
+#include <setjmp.h>
+
+#include "clangwrap/unit.h"
+
+struct reports {
+	const struct hr_log *log;
+	struct hr_buf errors;
+};
+
+/* The back end reports what BPF cannot express, such as a large stack, and carries on. */
+static void on_diagnostic(LLVMDiagnosticInfoRef info, void *context)
+{
+	struct reports *reports = context;
+	LLVMDiagnosticSeverity severity = LLVMGetDiagInfoSeverity(info);
+	char *text = severity <= LLVMDSWarning ? LLVMGetDiagInfoDescription(info) : NULL;
+	size_t length = text ? strlen(text) : 0;
+
+	while (length && text[length - 1] == '\n')
+		text[--length] = '\0';
+	if (severity == LLVMDSWarning)
+		hr_warn(reports->log, "%s", text);
+	else if (severity == LLVMDSError && reports->errors.size < 1000 &&
+		 !strstr(hr_buf_str(&reports->errors), text))
+		hr_buf_printf(&reports->errors, "\n%s", text);
+	LLVMDisposeMessage(text);
+}
+
+static struct hr_error *run_passes(const struct hr_unit *unit, enum hr_stage stage,
+				   LLVMModuleRef module)
+{
+	for (size_t i = 0; i < unit->options->pass_count; i++) {
+		const struct hr_pass *pass = &unit->options->passes[i];
+
+		if (pass->stage == stage)
+			HR_TRY(pass->run(module, pass->context));
+	}
+	return NULL;
+}
+
+static bool needs_kernel(const struct hr_unit *unit)
+{
+	HR_FOR_EACH_GLOBAL(global, unit->bpf)
+		if (hr_is_map(global))
+			return true;
+	return unit->programs.count;
+}
+
+static struct hr_error *compile_bpf(struct hr_unit *unit, struct hr_buf *object)
+{
+	HR_TRY(run_passes(unit, HR_STAGE_BPF, unit->bpf));
+	HR_TRY(hr_optimize_bpf(unit));
+	HR_TRY(run_passes(unit, HR_STAGE_BPF_LATE, unit->bpf));
+	return hr_emit_bpf(unit, object);
+}
+
+static struct hr_error *compile_native(struct hr_unit *unit, const struct hr_buf *object)
+{
+	HR_TRY(run_passes(unit, HR_STAGE_NATIVE, unit->native));
+	HR_TRY(hr_guard_map_arguments(unit));
+	HR_TRY(hr_bind_native(unit));
+	HR_TRY(hr_lower_varargs(unit));
+	HR_TRY(hr_lower_aggregates(unit));
+	HR_TRY(hr_place_globals(unit, object));
+	HR_TRY(hr_add_manifest(unit));
+	return hr_lower_core(unit);
+}
+
+static struct hr_error *compile(struct hr_unit *unit, struct hr_buf *object)
+{
+	HR_TRY(hr_parse(unit));
+	HR_TRY(hr_convert_legacy_maps(unit));
+	HR_TRY(run_passes(unit, HR_STAGE_WHOLE, unit->bpf));
+	HR_TRY(hr_split(unit));
+	if (needs_kernel(unit))
+		HR_TRY(compile_bpf(unit, object));
+	return unit->native ? compile_native(unit, object) : NULL;
+}
+
+/* LLVM's handler takes no context, and LLVM exits if the handler returns. */
+static struct {
+	jmp_buf escape;
+	struct hr_error *error;
+} fatal;
+
+static void on_fatal_error(const char *reason)
+{
+	fatal.error = hr_error_new("LLVM cannot compile it: %s", reason);
+	longjmp(fatal.escape, 1);
+}
+
+static struct hr_error *compile_guarded(struct hr_unit *unit, struct hr_buf *object)
+{
+	if (!setjmp(fatal.escape)) {
+		LLVMInstallFatalErrorHandler(on_fatal_error);
+		fatal.error = compile(unit, object);
+	} else {
+		/* It was left in the middle of something, and is not safe to free. */
+		unit->context = NULL;
+		fatal.error = hr_error_prefix(fatal.error, "%s", unit->path);
+	}
+	LLVMResetFatalErrorHandler();
+	return fatal.error;
+}
+
+struct hr_error *hr_compile(const char *path, const struct hr_compile_options *options,
+			    struct hr_compiled *compiled)
+{
+	struct reports reports = { .log = options->log };
+	struct hr_error *error;
+	struct hr_unit *unit;
+
+	*compiled = (struct hr_compiled){ 0 };
+	compiled->unit = unit = HR_OR_NOMEM(calloc(1, sizeof(*unit)));
+	*unit = (struct hr_unit){ .path = path,
+				  .options = options,
+				  .context = LLVMContextCreate() };
+	LLVMContextSetDiagnosticHandler(unit->context, on_diagnostic, &reports);
+	error = compile_guarded(unit, &compiled->object);
+	if (unit->context)
+		LLVMContextSetDiagnosticHandler(unit->context, NULL, NULL);
+	if (reports.errors.size)
+		error = hr_error_first(hr_error_new("%s does not compile for BPF:%s", path,
+						    hr_buf_str(&reports.errors)),
+				       error);
+	hr_buf_deinit(&reports.errors);
+	compiled->native = unit->native;
+	return error;
+}
+
+void hr_compiled_deinit(struct hr_compiled *compiled)
+{
+	hr_buf_deinit(&compiled->object);
+	if (compiled->unit)
+		hr_unit_destroy(compiled->unit);
+	*compiled = (struct hr_compiled){ 0 };
+}

@@ -1,0 +1,33 @@
+/* Compiles a script once, into a BPF object and a native module. */
+#pragma once
+
+#include <llvm-c/Types.h>
+
+#include "base/buf.h"
+#include "base/log.h"
+#include "clangwrap/pass.h"
+
+struct hr_compile_options {
+	const char *const *flags; /* each one whole: "-DX=1", "-UY", "-Idir" */
+	size_t flag_count;
+	const char *btf_path; /* NULL for the running kernel */
+	bool testing;	      /* keep the tests, and compile the programs for the host too */
+	/* Whether native code may use an external function or variable of this name. */
+	bool (*provides)(void *context, const char *name);
+	void *context;
+	const struct hr_pass *passes;
+	size_t pass_count;
+	const struct hr_log *log;
+};
+
+struct hr_compiled {
+	struct hr_buf object; /* empty if the script has no program and no map */
+	/* For the host, not yet optimized, with its manifest; NULL if the script has no hook. */
+	LLVMModuleRef native;
+	struct hr_unit *unit;
+};
+
+HR_MUST_USE struct hr_error *hr_compile(const char *path, const struct hr_compile_options *options,
+					struct hr_compiled *compiled);
+/* Also after a failure. */
+void hr_compiled_deinit(struct hr_compiled *compiled);

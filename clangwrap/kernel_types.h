@@ -1,0 +1,29 @@
+/*
+ * The kernel's types by name, for declaring them on demand. This reads BTF in place: libbpf would
+ * copy and check all of it, and then search it from the start for each name.
+ */
+#pragma once
+
+#include <linux/btf.h>
+#include <stdint.h>
+
+struct hr_kernel_types;
+
+enum hr_namespace {
+	HR_TAG_NAMES,	   /* struct, union, enum */
+	HR_ORDINARY_NAMES, /* typedef, enumerator */
+};
+
+/* Reads nothing until the first search. A NULL path is the running kernel. NULL without memory. */
+struct hr_kernel_types *hr_kernel_types_create(const char *path);
+void hr_kernel_types_destroy(struct hr_kernel_types *types);
+
+/* Reads the file now. Returns why it cannot serve, or NULL if it can. */
+const char *hr_kernel_types_load(struct hr_kernel_types *types);
+
+/* The id of the type with this name, or of the enum that has it; 0 if there is none. */
+uint32_t hr_kernel_types_find(struct hr_kernel_types *types, enum hr_namespace space,
+			      const char *name);
+/* NULL for 0 (void) and for an id that does not exist. */
+const struct btf_type *hr_kernel_type(const struct hr_kernel_types *types, uint32_t id);
+const char *hr_kernel_string(const struct hr_kernel_types *types, uint32_t offset);

@@ -1,0 +1,178 @@
+/* Writes `struct hr_manifest` (base/script.h) into the native half, as its only public symbol. */
+#include <llvm-c/DebugInfo.h>
+
+#include "base/text.h"
+#include "clangwrap/unit.h"
+
+/* Every member of the manifest's structs is one word, so a table is a flat run of constants. */
+struct words {
+	struct hr_unit *unit;
+	HR_VEC(LLVMValueRef) values;
+	size_t rows;
+};
+
+static void words_deinit(struct words *words)
+{
+	HR_VEC_DEINIT(&words->values);
+}
+
+static LLVMValueRef number(const struct hr_unit *unit, uint64_t value)
+{
+	return LLVMConstInt(LLVMInt64TypeInContext(unit->context), value, false);
+}
+
+static LLVMValueRef constant(const struct hr_unit *unit, LLVMValueRef content)
+{
+	LLVMValueRef global = LLVMAddGlobal(unit->native, LLVMTypeOf(content), "");
+
+	LLVMSetInitializer(global, content);
+	LLVMSetGlobalConstant(global, true);
+	LLVMSetLinkage(global, LLVMPrivateLinkage);
+	return global;
+}
+
+static LLVMValueRef text_of(const struct hr_unit *unit, const char *text, size_t length)
+{
+	return constant(
+		unit, LLVMConstStringInContext2(unit->context, length ? text : "", length, false));
+}
+
+static LLVMValueRef text(const struct hr_unit *unit, const char *value)
+{
+	return text_of(unit, value, strlen(value));
+}
+
+static struct hr_error *add_row(struct words *words, const LLVMValueRef *row, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		HR_VEC_PUSH(&words->values, row[i]);
+	words->rows++;
+	return NULL;
+}
+
+#define ADD_ROW(words, type, ...)                                                                  \
+	({                                                                                         \
+		LLVMValueRef row[] = { __VA_ARGS__ };                                              \
+		_Static_assert(HR_ARRAY_SIZE(row) * 8 == sizeof(type),                             \
+			       "differs from base/script.h");                                      \
+		add_row(words, row, HR_ARRAY_SIZE(row));                                           \
+	})
+
+static LLVMValueRef table(const struct words *words)
+{
+	return constant(words->unit,
+			LLVMConstStructInContext(words->unit->context, words->values.items,
+						 words->values.count, false));
+}
+
+static struct hr_error *add_function(struct words *words, const struct hr_entry *entry,
+				     bool is_native)
+{
+	const struct hr_unit *unit = words->unit;
+	const struct hr_fact *fact = hr_unit_fact(unit, HR_FACT_FUNCTION, entry->name);
+	LLVMValueRef function = is_native ? LLVMGetNamedFunction(unit->native, entry->name) : NULL;
+
+	return ADD_ROW(words, struct hr_script_function, text(unit, entry->name),
+		       text(unit, entry->section), function ? function : number(unit, 0),
+		       text_of(unit, entry->location.file, entry->location.file_length),
+		       number(unit, entry->location.line), number(unit, entry->parameter_count),
+		       number(unit, fact ? fact->sizes[0] : 0),
+		       number(unit, fact ? fact->sizes[1] : 0));
+}
+
+static struct hr_error *list_hooks(struct words *words)
+{
+	HR_VEC_FOR_EACH(hook, &words->unit->hooks)
+		HR_TRY(add_function(words, hook, true));
+	return NULL;
+}
+
+static struct hr_error *list_programs(struct words *words)
+{
+	HR_VEC_FOR_EACH(program, &words->unit->programs)
+		HR_TRY(add_function(words, program, words->unit->options->testing));
+	return NULL;
+}
+
+static struct hr_error *list_maps(struct words *words)
+{
+	HR_FOR_EACH_GLOBAL(global, words->unit->native)
+		if (hr_is_map(global))
+			HR_TRY(ADD_ROW(words, struct hr_script_map,
+				       text(words->unit, hr_ir_name(global)), global));
+	return NULL;
+}
+
+static struct hr_error *list_sections(struct words *words)
+{
+	const struct hr_unit *unit = words->unit;
+
+	HR_VEC_FOR_EACH(window, &unit->windows)
+		HR_TRY(ADD_ROW(words, struct hr_script_section, text(unit, window->section),
+			       window->memory, number(unit, window->size)));
+	return NULL;
+}
+
+static struct hr_error *list_globals(struct words *words)
+{
+	const struct hr_unit *unit = words->unit;
+
+	HR_VEC_FOR_EACH(variable, &unit->variables) {
+		const struct hr_fact *fact = variable->fact;
+
+		HR_TRY(ADD_ROW(words, struct hr_script_global, text(unit, fact->name),
+			       variable->address, number(unit, variable->size),
+			       number(unit, fact->sizes[0]), number(unit, fact->scalar),
+			       text(unit, fact->text)));
+	}
+	return NULL;
+}
+
+static struct hr_error *list_imports(struct words *words)
+{
+	HR_FOR_EACH_FUNCTION(function, words->unit->native)
+		if (LLVMIsDeclaration(function) && LLVMGetFirstUse(function) &&
+		    !LLVMGetIntrinsicID(function))
+			HR_TRY(ADD_ROW(words, const char *,
+				       text(words->unit, hr_ir_name(function))));
+	return NULL;
+}
+
+/* BPF's section names mean nothing to the host, and private names cannot clash with the runtime's.
+ */
+static void make_private(LLVMValueRef value)
+{
+	LLVMSetSection(value, "");
+	if (LLVMIsDeclaration(value) || LLVMGetLinkage(value) == LLVMPrivateLinkage)
+		return;
+	LLVMSetVisibility(value, LLVMDefaultVisibility);
+	LLVMSetLinkage(value, LLVMInternalLinkage);
+}
+
+struct hr_error *hr_add_manifest(struct hr_unit *unit)
+{
+	static struct hr_error *(*const lists[])(struct words *) = { list_hooks,   list_programs,
+								     list_maps,	   list_sections,
+								     list_globals, list_imports };
+	HR_CLEANUP(words_deinit) struct words manifest = { .unit = unit };
+	LLVMValueRef global;
+
+	_Static_assert(HR_ARRAY_SIZE(lists) * 16 == sizeof(struct hr_manifest),
+		       "differs from base/script.h");
+	HR_ARRAY_FOR_EACH(list, lists) {
+		HR_CLEANUP(words_deinit) struct words words = { .unit = unit };
+
+		HR_TRY((*list)(&words));
+		HR_VEC_PUSH(&manifest.values, table(&words));
+		HR_VEC_PUSH(&manifest.values, number(unit, words.rows));
+	}
+	HR_FOR_EACH_FUNCTION(function, unit->native)
+		make_private(function);
+	HR_FOR_EACH_GLOBAL(variable, unit->native)
+		make_private(variable);
+	global = table(&manifest);
+	hr_ir_rename(global, HR_MANIFEST_SYMBOL);
+	LLVMSetLinkage(global, LLVMExternalLinkage);
+	LLVMStripModuleDebugInfo(unit->native);
+	return NULL;
+}

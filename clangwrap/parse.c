@@ -1,0 +1,284 @@
+/* Sets clang up for a script: its arguments, the built-in headers, and the lines before the first.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/utsname.h>
+
+#include "base/embedded.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "clangwrap/declared_names.h"
+#include "clangwrap/unit.h"
+
+#define START_FILE HR_BUILT_IN_FOLDER "start.h"
+#define NO_PRELUDE "-UBUILTIN_CLANG_DEFAULT_INCLUDE"
+
+extern const struct hr_embedded hr_built_in_headers[];
+
+static const char *const fixed_arguments[] = {
+	"-triple",
+	"bpfel",
+	"-target-cpu",
+	"v3",
+	"-O2",
+	"-std=gnu17",
+	"-fgnuc-version=4.2.1",
+	"-fmath-errno",
+	"-relaxed-aliasing",
+	"-mframe-pointer=all",
+	"-discard-value-names",
+	"-debug-info-kind=limited",
+	"-dwarf-version=5",
+	"-fdebug-compilation-dir=.",
+	"-ferror-limit",
+	"19",
+	"-nostdsysteminc",
+	"-nobuiltininc",
+	/* libc's variables may lie far from a hook's code. */
+	"-mrelocation-model",
+	"pic",
+	"-pic-level",
+	"2",
+	"-pic-is-pie",
+	/* Older scripts lean on what newer compilers turned into errors. */
+	"-Wno-error=int-conversion",
+	"-Wno-error=implicit-int",
+	"-Wno-error=incompatible-pointer-types",
+	"-Wno-error=incompatible-function-pointer-types",
+	"-Wno-macro-redefined",
+	"-Wno-pointer-sign",
+	"-Wno-compare-distinct-pointer-types",
+	"-Wno-address-of-packed-member",
+	"-Wno-microsoft-anon-tag",
+	/* libc's headers must see the machine that hooks run on. */
+	"-D__x86_64__",
+	"-D__x86_64",
+	"-D__amd64__",
+	"-D__linux__",
+	"-D__gnu_linux__",
+	"-D__unix__",
+	"-D__TARGET_ARCH_x86",
+	"-D__HOOKREC__",
+	"-DBUILTIN_CLANG_DEFAULT_INCLUDE",
+	"-internal-isystem",
+	"/usr/local/include",
+	"-internal-externc-isystem",
+	"/usr/include/x86_64-linux-gnu",
+	"-internal-externc-isystem",
+	"/usr/include",
+	"-isystem",
+	HR_BUILT_IN_FOLDER,
+	"-include",
+	START_FILE,
+	"-x",
+	"c",
+};
+
+struct attempt {
+	struct hr_unit *unit;
+	struct hr_buf source;
+	struct hr_buf start;
+	HR_VEC(const char *) arguments;
+	HR_VEC(struct hr_memory_file) files;
+	struct hr_frontend_job job;
+	bool out_of_memory;
+};
+
+static void attempt_deinit(struct attempt *attempt)
+{
+	HR_VEC_FOR_EACH(file, &attempt->files)
+		free((char *)file->path);
+	HR_VEC_DEINIT(&attempt->files);
+	HR_VEC_DEINIT(&attempt->arguments);
+	hr_buf_deinit(&attempt->start);
+	hr_buf_deinit(&attempt->source);
+	free(attempt->job.diagnostics);
+}
+
+static void learn(void *context, const struct hr_fact *fact)
+{
+	struct attempt *attempt = context;
+	struct hr_fact *copy = HR_VEC_ADD(&attempt->unit->facts);
+
+	if (copy) {
+		*copy = *fact;
+		copy->name = strdup(fact->name);
+		copy->text = strdup(fact->text);
+	}
+	attempt->out_of_memory |= !copy || !copy->name || !copy->text;
+}
+
+unsigned int hr_kernel_version(void)
+{
+	unsigned long parts[3] = { 0 };
+	struct utsname system;
+	char *at = system.release;
+
+	if (uname(&system))
+		return 0;
+	for (size_t i = 0; i < HR_ARRAY_SIZE(parts); i++) {
+		parts[i] = strtoul(at, &at, 10);
+		if (*at++ != '.')
+			break;
+	}
+	return parts[0] << 16 | parts[1] << 8 | HR_MIN(parts[2], 255ul);
+}
+
+/* A user's macros come after the prelude, which they could break, unless they are meant for it. */
+static bool belongs_before_prelude(const char *flag)
+{
+	return flag[1] == 'I' || hr_skip_prefix(flag + 2, "__") ||
+	       hr_skip_prefix(flag + 2, "BPF_NO_") || !strcmp(flag, NO_PRELUDE);
+}
+
+static void write_macro(struct hr_buf *start, const char *flag)
+{
+	const char *name = flag + 2, *value = strchr(name, '=');
+
+	if (flag[1] == 'U')
+		hr_buf_printf(start, "#undef %s\n", name);
+	else
+		hr_buf_printf(start, "#define %.*s %s\n", (int)strcspn(name, "="), name,
+			      value ? value + 1 : "1");
+}
+
+static struct hr_error *write_start(struct attempt *attempt, bool own_vmlinux)
+{
+	const struct hr_compile_options *options = attempt->unit->options;
+	struct hr_buf *start = &attempt->start;
+
+	hr_buf_printf(start,
+		      "#pragma clang system_header\n#define LINUX_VERSION_CODE %u\n#define "
+		      "__NR_CPUS__ %ld\n",
+		      hr_kernel_version(), sysconf(_SC_NPROCESSORS_CONF));
+	hr_buf_add_str(start,
+		       "#ifdef BUILTIN_CLANG_DEFAULT_INCLUDE\n#include <hookrec/prelude.h>\n");
+	if (options->testing || strstr(attempt->source.data, HR_HOOK_PREFIX "test") ||
+	    strstr(attempt->source.data, "hookrec_run"))
+		hr_buf_add_str(
+			start,
+			"#if __has_include(<hookrec/test.h>)\n#include <hookrec/test.h>\n#endif\n");
+	hr_undefine_declared_names(attempt->source.data, start);
+	hr_buf_add_str(start,
+		       "#else\n#include <hookrec/types.h>\n#endif\nextern int " HR_PRELUDE_END
+		       ";\n");
+	/* With its guard defined, a vmlinux.h beside the script is skipped. */
+	if (!own_vmlinux)
+		hr_buf_add_str(start, "#define __VMLINUX_H__\n");
+	hr_buf_add_str(start, "#line 1 \"<command line>\"\n");
+	for (size_t i = 0; i < options->flag_count; i++) {
+		if (belongs_before_prelude(options->flags[i]))
+			HR_VEC_PUSH(&attempt->arguments, options->flags[i]);
+		else
+			write_macro(start, options->flags[i]);
+	}
+	hr_buf_str(start);
+	return hr_buf_check(start);
+}
+
+static struct hr_error *add_file(struct attempt *attempt, const char *folder, const char *name,
+				 const char *data, size_t size)
+{
+	struct hr_memory_file *file = HR_OR_NOMEM(HR_VEC_ADD(&attempt->files));
+
+	*file = (struct hr_memory_file){ HR_OR_NOMEM(hr_format("%s%s", folder, name)), data, size };
+	return NULL;
+}
+
+/* clang must not take the first line of an executable script for a directive. */
+static void comment_out_interpreter(char *source)
+{
+	char *line = source + (hr_skip_prefix(source, "\xef\xbb\xbf") ? 3 : 0);
+
+	if (hr_skip_prefix(line, "#!"))
+		line[0] = line[1] = '/';
+}
+
+static struct hr_error *try_parse(struct attempt *attempt, struct hr_kernel_types *types,
+				  bool own_vmlinux)
+{
+	struct hr_unit *unit = attempt->unit;
+	HR_AUTO_FREE char *path =
+		HR_OR_NOMEM(hr_format("%s%s", unit->path[0] == '-' ? "./" : "", unit->path));
+
+	HR_TRY(hr_file_read(AT_FDCWD, path, &attempt->source));
+	comment_out_interpreter(attempt->source.data);
+	HR_ARRAY_FOR_EACH(argument, fixed_arguments)
+		HR_VEC_PUSH(&attempt->arguments, *argument);
+	if (own_vmlinux)
+		HR_VEC_PUSH(&attempt->arguments, "-fms-extensions");
+	HR_TRY(write_start(attempt, own_vmlinux));
+	HR_VEC_PUSH(&attempt->arguments, path);
+
+	HR_TRY(add_file(attempt, "", path, attempt->source.data, attempt->source.size));
+	HR_TRY(add_file(attempt, "", START_FILE, attempt->start.data, attempt->start.size));
+	for (const struct hr_embedded *header = hr_built_in_headers; header->name; header++)
+		HR_TRY(add_file(attempt, HR_BUILT_IN_FOLDER, header->name, header->start,
+				header->end - header->start));
+
+	attempt->job = (struct hr_frontend_job){
+		.arguments = attempt->arguments.items,
+		.argument_count = attempt->arguments.count,
+		.files = attempt->files.items,
+		.file_count = attempt->files.count,
+		.kernel_types = types,
+		.learn = learn,
+		.context = attempt,
+	};
+	unit->bpf = hr_frontend_run(&attempt->job, unit->context);
+	return attempt->out_of_memory || !attempt->job.diagnostics ? hr_error_nomem() : NULL;
+}
+
+static const char *trimmed(char *text)
+{
+	size_t length = strlen(text);
+
+	if (length && text[length - 1] == '\n')
+		text[length - 1] = '\0';
+	return text;
+}
+
+static struct hr_error *explain(const struct attempt *attempt, struct hr_kernel_types *types)
+{
+	const char *diagnostics = trimmed(attempt->job.diagnostics);
+	struct hr_error *error =
+		hr_error_new("%s does not compile:\n%s", attempt->unit->path, diagnostics);
+	const char *no_types = hr_kernel_types_load(types);
+
+	if (strstr(diagnostics, "call to undeclared function"))
+		error = hr_error_append(error, "\nOnly the commonest functions of libc need no "
+					       "#include; the others need their header.");
+	if (no_types)
+		error = hr_error_append(error, "\nKernel types were not available: %s", no_types);
+	return error;
+}
+
+HR_DEFINE_CLEANUP(struct hr_kernel_types, hr_kernel_types_destroy)
+
+struct hr_error *hr_parse(struct hr_unit *unit)
+{
+	HR_CLEANUP(hr_kernel_types_destroy_ptr)
+	struct hr_kernel_types *types =
+		HR_OR_NOMEM(hr_kernel_types_create(unit->options->btf_path));
+	HR_CLEANUP(attempt_deinit)
+	struct attempt first = { .unit = unit },
+		       second = { .unit = unit };
+	const struct attempt *best = &first;
+
+	if (unit->options->btf_path && hr_kernel_types_load(types))
+		return hr_error_new("--btf: %s", hr_kernel_types_load(types));
+	HR_TRY(try_parse(&first, types, false));
+	/* The script's own vmlinux.h, which is slow to parse, may have a type that this kernel
+	 * lacks. */
+	if (!unit->bpf && strstr(first.source.data, "vmlinux")) {
+		HR_TRY(try_parse(&second, types, true));
+		if (second.job.error_count < first.job.error_count)
+			best = &second;
+	}
+	if (!unit->bpf)
+		return explain(best, types);
+	if (*best->job.diagnostics)
+		hr_warn(unit->options->log, "in %s:\n%s", unit->path,
+			trimmed(best->job.diagnostics));
+	return NULL;
+}

@@ -1,0 +1,239 @@
+/* Splits one module into the half that programs reach and the half that hooks reach. */
+#include "base/text.h"
+#include "clangwrap/reach.h"
+#include "clangwrap/unit.h"
+
+#define TEST_SECTION HR_HOOK_PREFIX "test"
+
+static bool is_built_in(LLVMValueRef value)
+{
+	return hr_location_is_built_in(hr_ir_location(value));
+}
+
+static bool is_data(LLVMValueRef global)
+{
+	const char *section = hr_ir_section(global);
+
+	return !LLVMIsDeclaration(global) &&
+	       (!*section || hr_skip_prefix(section, ".data") || hr_skip_prefix(section, ".bss") ||
+		hr_skip_prefix(section, ".rodata"));
+}
+
+static bool holds_address(LLVMValueRef constant)
+{
+	if (LLVMIsAGlobalValue(constant))
+		return true;
+	for (int i = 0; i < LLVMGetNumOperands(constant); i++)
+		if (holds_address(LLVMGetOperand(constant, i)))
+			return true;
+	return false;
+}
+
+static bool is_live_hook(const struct hr_unit *unit, LLVMValueRef function)
+{
+	return hr_is_hook(function) &&
+	       (unit->options->testing || strcmp(hr_ir_section(function), TEST_SECTION));
+}
+
+static struct hr_error *reach_from_hooks(const struct hr_unit *unit, LLVMModuleRef module,
+					 bool all_hooks, struct hr_reach *reach)
+{
+	reach->stop_at_maps = true;
+	HR_FOR_EACH_FUNCTION(function, module)
+		if ((all_hooks ? hr_is_hook(function) : is_live_hook(unit, function)) ||
+		    (unit->options->testing && hr_is_program(function)))
+			HR_TRY(hr_reach_add(reach, function));
+	return NULL;
+}
+
+static struct hr_error *reach_from_kernel(LLVMModuleRef module, struct hr_reach *reach)
+{
+	HR_FOR_EACH_FUNCTION(function, module)
+		if (hr_is_program(function))
+			HR_TRY(hr_reach_add(reach, function));
+	/* Maps, the licence, struct_ops and the like. */
+	HR_FOR_EACH_GLOBAL(global, module)
+		if (!LLVMIsDeclaration(global) && !is_data(global) && !is_built_in(global))
+			HR_TRY(hr_reach_add(reach, global));
+	return NULL;
+}
+
+/*
+ * A global that nobody uses stays where libbpf would have it, since it may carry a type into BTF.
+ * A map that only hooks use is still a map.
+ */
+static struct hr_error *keep_for_kernel(const struct hr_unit *unit, struct hr_reach *kernel)
+{
+	HR_CLEANUP(hr_reach_deinit) struct hr_reach hooks = { 0 };
+
+	HR_TRY(reach_from_hooks(unit, unit->bpf, true, &hooks));
+	HR_FOR_EACH_GLOBAL(global, unit->bpf) {
+		bool in_hooks = hr_reach_has(&hooks, global);
+		bool is_spare = !in_hooks && is_data(global) &&
+				LLVMGetLinkage(global) == LLVMExternalLinkage &&
+				!is_built_in(global) && !holds_address(LLVMGetInitializer(global));
+
+		if (is_spare || (in_hooks && hr_is_map(global)))
+			HR_TRY(hr_reach_add(kernel, global));
+	}
+	return NULL;
+}
+
+static void forget(LLVMValueRef value)
+{
+	LLVMReplaceAllUsesWith(value, LLVMGetPoison(LLVMTypeOf(value)));
+}
+
+static void keep_only(LLVMModuleRef module, const struct hr_reach *reach)
+{
+	HR_FOR_EACH_(alias, LLVMGetFirstGlobalAlias(module), LLVMGetNextGlobalAlias) {
+		LLVMSetLinkage(alias, LLVMInternalLinkage);
+	}
+	HR_FOR_EACH_FUNCTION(function, module) {
+		if (!hr_reach_has(reach, function)) {
+			forget(function);
+			LLVMDeleteFunction(function);
+		}
+	}
+	HR_FOR_EACH_GLOBAL(global, module) {
+		if (!hr_reach_has(reach, global)) {
+			forget(global);
+			LLVMDeleteGlobal(global);
+		}
+	}
+}
+
+static struct hr_error *drop_bookkeeping(LLVMModuleRef module)
+{
+	static const char *const lists[] = { "llvm.compiler.used", "llvm.used",
+					     "llvm.global.annotations" };
+	LLVMValueRef calls = LLVMGetNamedGlobal(module, "llvm.global_ctors");
+
+	calls = calls ? calls : LLVMGetNamedGlobal(module, "llvm.global_dtors");
+	if (calls) {
+		LLVMValueRef function = LLVMGetAggregateElement(
+			LLVMGetAggregateElement(LLVMGetInitializer(calls), 0), 1);
+
+		return hr_error_at(hr_ir_location(function),
+				   "'%s' is a constructor or a destructor, which would never run; "
+				   "make it a setup or a record_end hook",
+				   hr_ir_name(function));
+	}
+	HR_ARRAY_FOR_EACH(name, lists)
+		if (LLVMGetNamedGlobal(module, *name))
+			LLVMDeleteGlobal(LLVMGetNamedGlobal(module, *name));
+	return NULL;
+}
+
+static struct hr_error *describe(LLVMValueRef function, struct hr_entry *entry)
+{
+	entry->name = HR_OR_NOMEM(strdup(hr_ir_name(function)));
+	entry->section = HR_OR_NOMEM(strdup(hr_ir_section(function)));
+	entry->location = hr_ir_location(function);
+	entry->parameter_count = LLVMCountParams(function);
+	return NULL;
+}
+
+/* Facts come in source order. The module does not: a function is placed where it is first used. */
+static struct hr_error *list_hooks(struct hr_unit *unit)
+{
+	HR_CLEANUP(hr_table_deinit) struct hr_table listed = { 0 };
+
+	HR_VEC_FOR_EACH(fact, &unit->facts) {
+		LLVMValueRef function = fact->kind == HR_FACT_FUNCTION
+						? LLVMGetNamedFunction(unit->bpf, fact->name)
+						: NULL;
+
+		if (!function || !is_live_hook(unit, function) ||
+		    hr_table_get(&listed, (uintptr_t)function))
+			continue;
+		if (fact->text[strspn(fact->text, ";")])
+			return hr_error_at(hr_ir_location(function),
+					   "hook '%s' takes or returns a struct by value; a hook "
+					   "gets pointers and numbers",
+					   fact->name);
+		HR_TRY(hr_table_put(&listed, (uintptr_t)function, function));
+		HR_TRY(describe(function, HR_OR_NOMEM(HR_VEC_ADD(&unit->hooks))));
+	}
+	return NULL;
+}
+
+static struct hr_error *list_programs(struct hr_unit *unit, const struct hr_reach *kernel)
+{
+	HR_FOR_EACH_FUNCTION(function, unit->bpf) {
+		if (hr_is_hook(function) && hr_reach_has(kernel, function))
+			return hr_error_at(hr_reach_location(kernel, function),
+					   "BPF code uses the hook '%s', which runs in user space; "
+					   "send it an event through a ring buffer",
+					   hr_ir_name(function));
+		if (!hr_is_program(function))
+			continue;
+		/* libbpf refuses static programs and maps. */
+		LLVMSetLinkage(function, LLVMExternalLinkage);
+		HR_TRY(describe(function, HR_OR_NOMEM(HR_VEC_ADD(&unit->programs))));
+	}
+	HR_FOR_EACH_GLOBAL(global, unit->bpf)
+		if (hr_is_map(global) && LLVMGetLinkage(global) == LLVMInternalLinkage)
+			LLVMSetLinkage(global, LLVMExternalLinkage);
+	return NULL;
+}
+
+/* A plain constant is simply copied to each half; so is the variable that spells a helper. */
+static bool is_variable(const struct hr_unit *unit, LLVMValueRef global)
+{
+	const struct hr_fact *fact = hr_unit_fact(unit, HR_FACT_GLOBAL, hr_ir_name(global));
+
+	if (!is_data(global) || hr_ir_helper_id(LLVMGetInitializer(global)))
+		return false;
+	return !LLVMIsGlobalConstant(global) || (fact && fact->is_const_volatile);
+}
+
+static struct hr_error *share_globals(struct hr_unit *unit)
+{
+	HR_FOR_EACH_GLOBAL(native, unit->native) {
+		LLVMValueRef kernel = *hr_ir_name(native)
+					      ? LLVMGetNamedGlobal(unit->bpf, hr_ir_name(native))
+					      : NULL;
+
+		if (!is_variable(unit, native))
+			continue;
+		LLVMSetGlobalConstant(native, false);
+		if (!kernel)
+			continue;
+		if (holds_address(LLVMGetInitializer(kernel)))
+			return hr_error_at(hr_ir_location(kernel),
+					   "'%s' is used by BPF programs and by hooks, so it "
+					   "cannot start out holding an address; use an array",
+					   hr_ir_name(kernel));
+		/* The optimizer must not assume that it sees every store. */
+		LLVMSetLinkage(kernel, LLVMExternalLinkage);
+		LLVMSetUnnamedAddress(kernel, LLVMNoUnnamedAddr);
+		HR_VEC_PUSH(&unit->shared, native);
+	}
+	return NULL;
+}
+
+static struct hr_error *make_native(struct hr_unit *unit)
+{
+	HR_CLEANUP(hr_reach_deinit) struct hr_reach reach = { 0 };
+
+	unit->native = LLVMCloneModule(unit->bpf);
+	HR_TRY(reach_from_hooks(unit, unit->native, false, &reach));
+	keep_only(unit->native, &reach);
+	return NULL;
+}
+
+struct hr_error *hr_split(struct hr_unit *unit)
+{
+	HR_CLEANUP(hr_reach_deinit) struct hr_reach kernel = { 0 };
+
+	HR_TRY(drop_bookkeeping(unit->bpf));
+	HR_TRY(reach_from_kernel(unit->bpf, &kernel));
+	HR_TRY(keep_for_kernel(unit, &kernel));
+	HR_TRY(list_hooks(unit));
+	HR_TRY(list_programs(unit, &kernel));
+	if (unit->hooks.count || unit->options->testing)
+		HR_TRY(make_native(unit));
+	keep_only(unit->bpf, &kernel);
+	return unit->native ? share_globals(unit) : NULL;
+}

@@ -1,0 +1,82 @@
+/* One script on its way through the compiler, and the steps that it takes, in order. */
+#pragma once
+
+#include "base/table.h"
+#include "base/vec.h"
+#include "clangwrap/compiler.h"
+#include "clangwrap/frontend.h"
+#include "clangwrap/ir.h"
+
+/* The native half's memory for a data section of the BPF object. */
+struct hr_window {
+	char *section;
+	LLVMValueRef memory;
+	uint64_t size;
+};
+
+/* A variable of the native half for the manifest. A shared one is an address in a window. */
+struct hr_variable {
+	const struct hr_fact *fact;
+	LLVMValueRef address;
+	uint64_t size;
+};
+
+/* A hook or a program for the manifest. */
+struct hr_entry {
+	char *name;
+	char *section;
+	struct hr_location location;
+	unsigned int parameter_count;
+};
+
+struct hr_unit {
+	const char *path;
+	const struct hr_compile_options *options;
+	LLVMContextRef context;
+	LLVMModuleRef bpf; /* the whole script until the split */
+	LLVMModuleRef native;
+	HR_VEC(struct hr_fact) facts;
+	HR_VEC(struct hr_entry) hooks;
+	HR_VEC(struct hr_entry) programs;
+	/* The native half's globals that BPF code uses too. They live in maps. */
+	HR_VEC(LLVMValueRef) shared;
+	HR_VEC(struct hr_window) windows;
+	HR_VEC(struct hr_variable) variables;
+};
+
+/* unit.c */
+const struct hr_fact *hr_unit_fact(const struct hr_unit *unit, enum hr_fact_kind kind,
+				   const char *name);
+void hr_unit_destroy(struct hr_unit *unit);
+bool hr_is_hook(LLVMValueRef function);
+bool hr_is_program(LLVMValueRef function);
+bool hr_is_map(LLVMValueRef global);
+
+/* parse.c: the source becomes `bpf` and `facts`. */
+HR_MUST_USE struct hr_error *hr_parse(struct hr_unit *unit);
+/* The running kernel's LINUX_VERSION_CODE. */
+unsigned int hr_kernel_version(void);
+/* legacy_maps.c: `struct bpf_map_def` maps become ones that BTF describes. */
+HR_MUST_USE struct hr_error *hr_convert_legacy_maps(struct hr_unit *unit);
+/* split.c: `bpf` keeps what programs reach, and `native` gets what hooks reach. */
+HR_MUST_USE struct hr_error *hr_split(struct hr_unit *unit);
+
+/* bpf_half.c */
+HR_MUST_USE struct hr_error *hr_optimize_bpf(struct hr_unit *unit);
+HR_MUST_USE struct hr_error *hr_emit_bpf(struct hr_unit *unit, struct hr_buf *object);
+HR_MUST_USE struct hr_error *hr_run_bpf_pipeline(LLVMModuleRef module, const char *pipeline);
+
+/* The rest turn `native`, which was parsed for BPF, into code for the host. */
+/* map_arguments.c: a key or a value that is too small for its map is not read past its end. */
+HR_MUST_USE struct hr_error *hr_guard_map_arguments(struct hr_unit *unit);
+/* bind.c: helpers and externals become functions that the host has, or errors. */
+HR_MUST_USE struct hr_error *hr_bind_native(struct hr_unit *unit);
+/* varargs.c, aggregates.c: the host's calling convention. */
+HR_MUST_USE struct hr_error *hr_lower_varargs(struct hr_unit *unit);
+HR_MUST_USE struct hr_error *hr_lower_aggregates(struct hr_unit *unit);
+/* windows.c: shared globals move to where the BPF object has them. */
+HR_MUST_USE struct hr_error *hr_place_globals(struct hr_unit *unit, const struct hr_buf *object);
+/* manifest.c */
+HR_MUST_USE struct hr_error *hr_add_manifest(struct hr_unit *unit);
+/* core.c: CO-RE accesses become plain ones. */
+HR_MUST_USE struct hr_error *hr_lower_core(struct hr_unit *unit);

@@ -1,0 +1,122 @@
+#include "jit/jit.h"
+
+#include <gelf.h>
+#include <llvm-c/Core.h>
+#include <llvm-c/LLJIT.h>
+
+#include "base/vec.h"
+#include "jit/libc.h"
+#include "jit/object.h"
+
+struct hr_jit {
+	LLVMOrcLLJITRef orc;
+	const struct hr_manifest *manifest;
+	HR_VEC(struct hr_script_symbol) functions;
+	uint64_t anchor_offset;
+};
+
+HR_DEFINE_CLEANUP(struct hr_jit, hr_jit_destroy)
+HR_DEFINE_CLEANUP(Elf, elf_end)
+
+static struct hr_error *from_llvm(LLVMErrorRef failure)
+{
+	char *message = failure ? LLVMGetErrorMessage(failure) : NULL;
+	struct hr_error *error =
+		message ? hr_error_new("cannot link the hooks: %s", message) : NULL;
+
+	if (message)
+		LLVMDisposeErrorMessage(message);
+	return error;
+}
+
+static struct hr_error *define(struct hr_jit *jit, const char *name, void *address)
+{
+	LLVMOrcCSymbolMapPair pair = { LLVMOrcLLJITMangleAndIntern(jit->orc, name),
+				       { (uintptr_t)address,
+					 { LLVMJITSymbolGenericFlagsExported, 0 } } };
+
+	return from_llvm(LLVMOrcJITDylibDefine(LLVMOrcLLJITGetMainJITDylib(jit->orc),
+					       LLVMOrcAbsoluteSymbols(&pair, 1)));
+}
+
+static struct hr_error *take_symbol(struct hr_jit *jit, const GElf_Sym *symbol, const char *name,
+				    hr_jit_resolver *resolve, void *context)
+{
+	struct hr_script_symbol *function;
+
+	if (symbol->st_shndx == SHN_UNDEF && *name && strcmp(name, "_GLOBAL_OFFSET_TABLE_")) {
+		void *address = resolve(context, name);
+
+		if (!address && GELF_ST_BIND(symbol->st_info) != STB_WEAK)
+			return hr_error_new(
+				"the hooks need '%s', which this system's libraries lack", name);
+		return define(jit, name, address);
+	}
+	if (GELF_ST_TYPE(symbol->st_info) != STT_FUNC)
+		return NULL;
+	if (!strcmp(name, HR_CODE_ANCHOR)) {
+		jit->anchor_offset = symbol->st_value;
+		return NULL;
+	}
+	function = HR_OR_NOMEM(HR_VEC_ADD(&jit->functions));
+	*function = (struct hr_script_symbol){ HR_OR_NOMEM(strdup(name)), symbol->st_value,
+					       symbol->st_size };
+	return NULL;
+}
+
+static struct hr_error *take_symbols(struct hr_jit *jit, const struct hr_buf *object,
+				     hr_jit_resolver *resolve, void *context)
+{
+	HR_CLEANUP(elf_end_ptr)
+	Elf *elf = elf_version(EV_CURRENT) ? elf_memory(object->data, object->size) : NULL;
+	GElf_Shdr header;
+	GElf_Sym symbol;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_SYMTAB)
+			continue;
+		for (int i = 0; gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++)
+			HR_TRY(take_symbol(jit, &symbol,
+					   elf_strptr(elf, header.sh_link, symbol.st_name), resolve,
+					   context));
+	}
+	return NULL;
+}
+
+struct hr_error *hr_jit_create(const struct hr_buf *object, hr_jit_resolver *resolve, void *context,
+			       struct hr_jit **jit)
+{
+	HR_CLEANUP(hr_jit_destroy_ptr) struct hr_jit *made = HR_OR_NOMEM(calloc(1, sizeof(*made)));
+	LLVMOrcExecutorAddress manifest, anchor;
+
+	HR_TRY(from_llvm(LLVMOrcCreateLLJIT(&made->orc, NULL)));
+	HR_TRY(take_symbols(made, object, resolve, context));
+	HR_TRY(from_llvm(LLVMOrcLLJITAddObjectFile(
+		made->orc, LLVMOrcLLJITGetMainJITDylib(made->orc),
+		LLVMCreateMemoryBufferWithMemoryRangeCopy(object->data, object->size, "hooks"))));
+	HR_TRY(from_llvm(LLVMOrcLLJITLookup(made->orc, &manifest, HR_MANIFEST_SYMBOL)));
+	HR_TRY(from_llvm(LLVMOrcLLJITLookup(made->orc, &anchor, HR_CODE_ANCHOR)));
+	made->manifest = (const struct hr_manifest *)manifest;
+	HR_VEC_FOR_EACH(function, &made->functions)
+		function->address += anchor - made->anchor_offset;
+	*jit = HR_TAKE(made);
+	return NULL;
+}
+
+void hr_jit_destroy(struct hr_jit *jit)
+{
+	hr_libc_run_exit_handlers();
+	if (jit->orc)
+		LLVMConsumeError(LLVMOrcDisposeLLJIT(jit->orc));
+	HR_VEC_FOR_EACH(function, &jit->functions)
+		free((char *)function->name);
+	HR_VEC_DEINIT(&jit->functions);
+	free(jit);
+}
+
+void hr_jit_describe(const struct hr_jit *jit, struct hr_script *script)
+{
+	script->manifest = jit->manifest;
+	script->symbols = jit->functions.items;
+	script->symbol_count = jit->functions.count;
+}

@@ -1,0 +1,86 @@
+#include "jit/object.h"
+
+#include <llvm-c/Core.h>
+#include <llvm-c/Target.h>
+#include <llvm-c/TargetMachine.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+
+#define TRIPLE "x86_64-unknown-linux-gnu"
+
+HR_DEFINE_CLEANUP(struct LLVMOpaqueTargetMachine, LLVMDisposeTargetMachine)
+
+/* The baseline processor, since a stand-alone tool may run on any. */
+static LLVMTargetMachineRef create_machine(void)
+{
+	LLVMInitializeX86TargetInfo();
+	LLVMInitializeX86Target();
+	LLVMInitializeX86TargetMC();
+	LLVMInitializeX86AsmPrinter();
+	LLVMInitializeX86AsmParser();
+	return LLVMCreateTargetMachine(LLVMGetTargetFromName("x86-64"), TRIPLE, "x86-64", "",
+				       LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+}
+
+static void set_attribute(LLVMValueRef function, const char *name, const char *value)
+{
+	LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(function));
+
+	LLVMRemoveStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, name, strlen(name));
+	if (value)
+		LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+					LLVMCreateStringAttribute(context, name, strlen(name),
+								  value, strlen(value)));
+}
+
+static void retarget(LLVMModuleRef module, LLVMTargetMachineRef machine)
+{
+	LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine);
+
+	LLVMSetTarget(module, TRIPLE);
+	LLVMSetModuleDataLayout(module, layout);
+	LLVMDisposeTargetData(layout);
+	for (LLVMValueRef function = LLVMGetFirstFunction(module); function;
+	     function = LLVMGetNextFunction(function)) {
+		set_attribute(function, "target-cpu", NULL);
+		set_attribute(function, "target-features", NULL);
+		/* A large frame must hit the stack's guard page, not jump over it. */
+		if (!LLVMIsDeclaration(function))
+			set_attribute(function, "probe-stack", "inline-asm");
+	}
+}
+
+static void add_anchor(LLVMModuleRef module)
+{
+	LLVMContextRef context = LLVMGetModuleContext(module);
+	LLVMValueRef anchor =
+		LLVMAddFunction(module, HR_CODE_ANCHOR,
+				LLVMFunctionType(LLVMVoidTypeInContext(context), NULL, 0, false));
+	LLVMBuilderRef builder = LLVMCreateBuilderInContext(context);
+
+	LLVMPositionBuilderAtEnd(builder, LLVMAppendBasicBlockInContext(context, anchor, ""));
+	LLVMBuildRetVoid(builder);
+	LLVMDisposeBuilder(builder);
+}
+
+struct hr_error *hr_native_emit(LLVMModuleRef module, struct hr_buf *object)
+{
+	HR_CLEANUP(LLVMDisposeTargetMachine_ptr) LLVMTargetMachineRef machine = create_machine();
+	LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+	LLVMMemoryBufferRef bytes;
+	struct hr_error *error;
+	char *message;
+
+	retarget(module, machine);
+	LLVMConsumeError(LLVMRunPasses(module, "default<O2>", machine, options));
+	LLVMDisposePassBuilderOptions(options);
+	add_anchor(module);
+	if (LLVMTargetMachineEmitToMemoryBuffer(machine, module, LLVMObjectFile, &message,
+						&bytes)) {
+		error = hr_error_new("cannot generate code for the hooks: %s", message);
+		LLVMDisposeMessage(message);
+		return error;
+	}
+	hr_buf_add(object, LLVMGetBufferStart(bytes), LLVMGetBufferSize(bytes));
+	LLVMDisposeMemoryBuffer(bytes);
+	return hr_buf_check(object);
+}
