@@ -64,6 +64,12 @@ public:
 		if (auto *type = dyn_cast<TypeDecl>(found);
 		    type && !inSystemHeader(lookup.getNameLoc()))
 			named.insert(ast.getTypeDeclType(type));
+		if (auto *function = dyn_cast<FunctionDecl>(found);
+		    function && function->hasAttr<SectionAttr>()) {
+			named.insert(function->getReturnType());
+			for (const ParmVarDecl *parameter : function->parameters())
+				named.insert(parameter->getType());
+		}
 		lookup.addDecl(found);
 		lookup.resolveKind();
 		return true;
@@ -93,7 +99,7 @@ public:
 	void completeNamedTypes()
 	{
 		for (QualType type : named)
-			complete(type);
+			complete(type->isPointerType() ? type->getPointeeType() : type);
 	}
 
 	bool layoutRecordType(const RecordDecl *record, uint64_t &size, uint64_t &alignment,
@@ -178,7 +184,31 @@ private:
 			for (EnumConstantDecl *constant : enumeration->enumerators())
 				if (constant->getIdentifier() == name)
 					return constant;
-		return decl;
+		if (decl)
+			return decl;
+		return kfunc(name, hr_kernel_types_find_kfunc(kernel, name->getNameStart()), at);
+	}
+
+	// As a vmlinux.h has it: extern, __weak and __ksym.
+	FunctionDecl *kfunc(IdentifierInfo *name, uint32_t id, SourceLocation at)
+	{
+		const auto *type =
+			id ? typeOf(hr_kernel_type(kernel, id)->type)->getAs<FunctionProtoType>()
+			   : nullptr;
+		if (!type)
+			return nullptr;
+		auto *decl = FunctionDecl::Create(ast, ast.getTranslationUnitDecl(), at, at, name,
+						  QualType(type, 0), nullptr, SC_Extern);
+		SmallVector<ParmVarDecl *> parameters;
+
+		for (QualType parameter : type->param_types())
+			parameters.push_back(ParmVarDecl::Create(
+				ast, decl, at, at, nullptr, parameter, nullptr, SC_None, nullptr));
+		decl->setParams(parameters);
+		decl->addAttr(
+			SectionAttr::CreateImplicit(ast, ".ksyms", at, SectionAttr::GNU_section));
+		decl->addAttr(WeakAttr::CreateImplicit(ast));
+		return cast<FunctionDecl>(ordinary[name->getName()] = decl);
 	}
 
 	TypeDecl *declOf(uint32_t id)

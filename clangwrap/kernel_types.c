@@ -112,3 +112,25 @@ uint32_t hr_kernel_types_find(struct hr_kernel_types *types, enum hr_namespace s
 {
 	return hr_kernel_types_load(types) ? 0 : slot_for(types, space, name)->id;
 }
+
+static bool is_named(const struct hr_kernel_types *types, const struct btf_type *type,
+		     unsigned int kind, const char *name)
+{
+	return type && BTF_INFO_KIND(type->info) == kind &&
+	       !strcmp(hr_kernel_string(types, type->name_off), name);
+}
+
+/* Not indexed: only a name that is nothing else gets this far. */
+uint32_t hr_kernel_types_find_kfunc(struct hr_kernel_types *types, const char *name)
+{
+	if (hr_kernel_types_load(types))
+		return 0;
+	for (uint32_t id = 1; id < types->image.type_count; id++) {
+		const struct btf_type *tag = hr_kernel_type(types, id);
+
+		if (is_named(types, tag, BTF_KIND_DECL_TAG, "bpf_kfunc") &&
+		    is_named(types, hr_kernel_type(types, tag->type), BTF_KIND_FUNC, name))
+			return tag->type;
+	}
+	return 0;
+}

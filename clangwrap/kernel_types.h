@@ -24,6 +24,8 @@ const char *hr_kernel_types_load(struct hr_kernel_types *types);
 /* The id of the type with this name, or of the enum that has it; 0 if there is none. */
 uint32_t hr_kernel_types_find(struct hr_kernel_types *types, enum hr_namespace space,
 			      const char *name);
+/* The id of the function of this name, if the kernel marks it as one that BPF may call. */
+uint32_t hr_kernel_types_find_kfunc(struct hr_kernel_types *types, const char *name);
 /* NULL for 0 (void) and for an id that does not exist. */
 const struct btf_type *hr_kernel_type(const struct hr_kernel_types *types, uint32_t id);
 const char *hr_kernel_string(const struct hr_kernel_types *types, uint32_t offset);
