@@ -13,6 +13,8 @@
 
 struct bpf_object;
 struct bpf_program;
+struct hr_asm;
+struct hr_helper_call;
 struct hr_object;
 struct hr_printk;
 struct hr_target;
@@ -26,7 +28,13 @@ struct hr_object_options {
 	bool system_wide; /* samples are recorded outside the target too */
 	/* A tracepoint program that only ever returns 0 returns 1, so as not to hide the event. */
 	bool share_tracepoints;
+	/* Tracepoint and probe programs run only between hr_attach_start() and _stop(). */
+	bool gated;
 	struct hr_printk *printk; /* takes bpf_printk's output; NULL leaves it to the kernel */
+	/* Sees every other helper call. What it emits, if anything, takes the call's place. */
+	struct hr_error *(*replace_call)(void *context, const struct hr_helper_call *call,
+					 struct hr_asm *code);
+	void *replace_context;
 	bool no_pinning;	  /* maps that ask to be pinned are private instead */
 	bool statistics;	  /* for hr_object_statistics() */
 	const struct hr_log *log; /* at HR_DEBUG it gets libbpf's and the verifier's whole logs */
@@ -34,7 +42,7 @@ struct hr_object_options {
 
 /*
  * Reads the object and its section names; perf's dialect gets its program types here. Needs no
- * privilege unless `target` or `printk` is set. `script` must outlive the object.
+ * privilege unless `target`, `gated` or `printk` is set. `script` must outlive the object.
  */
 HR_MUST_USE struct hr_error *hr_object_open(const struct hr_script *script,
 					    const struct hr_object_options *options,

@@ -1,4 +1,4 @@
-/* What a BPF program can ask about the traced command, and other small kernel-side helpers. */
+/* What a BPF program can ask about the traced command. */
 #pragma once
 
 /*
@@ -20,22 +20,4 @@ static inline __attribute__((always_inline, unused)) _Bool hookrec_is_target(voi
 	unsigned long long *outside = bpf_map_lookup_elem(&hookrec_outside, &word);
 
 	return !outside || !(*outside >> (thread % 64) & 1);
-}
-
-/* The histogram slot of a value: 0 for 0 and 1, 1 for 2 and 3, 2 for 4 to 7, and so on to 63. */
-static inline __attribute__((always_inline, unused)) unsigned int
-hookrec_log2(unsigned long long value)
-{
-	unsigned int slot = 0;
-
-	/* Arithmetic in place of branches, each of which would double the verifier's work. */
-#pragma clang loop unroll(full)
-	for (unsigned int power = 6; power-- > 0;) {
-		unsigned long long high = value >> (1u << power);
-		unsigned int shift = (0xffffffffffffull + high) >> 48 << power;
-
-		value >>= shift;
-		slot |= shift;
-	}
-	return slot & 63;
 }

@@ -1,0 +1,317 @@
+#include "bpf/attach.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+
+#include "base/text.h"
+#include "base/tracefs.h"
+#include "bpf/failure.h"
+#include "bpf/probe/probe.h"
+#include "bpf/program.h"
+#include "bpf/tasks.h"
+
+struct site {
+	const struct hr_program *program;
+	uint64_t tracepoint_id;
+	struct hr_probe *probe;
+	struct bpf_link *link;
+};
+
+struct hr_attach {
+	struct hr_object *object;
+	HR_VEC(struct site) sites;
+	int tracefs;
+	bool started;
+	/* During hr_attach_programs(). */
+	struct hr_tracepoints *tracepoints;
+	const int *sampling;
+	size_t sampling_count;
+};
+
+static const char *section_of(const struct site *site)
+{
+	return site->program->function->code->name;
+}
+
+static struct hr_error *open_tracefs(struct hr_attach *attach)
+{
+	return attach->tracefs < 0 ? hr_tracefs_open(&attach->tracefs) : NULL;
+}
+
+static struct hr_error *find_tracepoint(struct hr_attach *attach, struct site *site)
+{
+	const struct hr_program_section *section = &site->program->section;
+
+	HR_TRY(open_tracefs(attach));
+	return hr_tracefs_event_id(attach->tracefs, section->system, section->event,
+				   &site->tracepoint_id);
+}
+
+static struct hr_error *attach_tracepoint(struct hr_attach *attach, struct site *site)
+{
+	return hr_tracepoints_attach(attach->tracepoints, site->tracepoint_id,
+				     bpf_program__fd(site->program->bpf));
+}
+
+static struct hr_error *find_probe(struct hr_attach *attach, struct site *site)
+{
+	const struct hr_object *object = attach->object;
+	struct hr_probe_options options = { .object = object->script->object,
+					    .object_size = object->script->object_size,
+					    .log = object->options.log };
+
+	return hr_probe_open(section_of(site), &options, &site->probe);
+}
+
+static struct hr_error *attach_probe(struct hr_attach *attach HR_UNUSED, struct site *site)
+{
+	return hr_probe_attach(site->probe, site->program->bpf);
+}
+
+static struct hr_error *attach_sampling(struct hr_attach *attach, struct site *site)
+{
+	if (!attach->sampling_count)
+		return hr_error_new("it needs a sampling event to run on, such as `-e cpu-clock`");
+	for (size_t i = 0; i < attach->sampling_count; i++) {
+		if (!ioctl(attach->sampling[i], PERF_EVENT_IOC_SET_BPF,
+			   bpf_program__fd(site->program->bpf)))
+			continue;
+		if (errno == EEXIST)
+			return hr_error_new("an event takes only one SEC(\"perf_event\") program");
+		if (errno == EPROTO)
+			return hr_error_new("it reads stacks, which on a precise event needs -g");
+		return hr_bpf_failure(errno, "cannot attach it to the sampling event");
+	}
+	return NULL;
+}
+
+static struct hr_error *leave_unattached(struct hr_attach *attach, struct site *site)
+{
+	const struct hr_program *program = site->program;
+
+	if (!program->section.perf_dialect && !program->function->in_map)
+		hr_warn(attach->object->options.log,
+			"program '%s' is loaded but not attached: section '%s' does not say where",
+			program->function->name, section_of(site));
+	return NULL;
+}
+
+static struct hr_error *find_for_libbpf(struct hr_attach *attach HR_UNUSED, struct site *site)
+{
+	return hr_probe_check_support(section_of(site));
+}
+
+static struct hr_error *attach_with_libbpf(struct hr_attach *attach, struct site *site)
+{
+	HR_AUTO_MESSAGES struct hr_libbpf_messages messages = {
+		.log = attach->object->options.log
+	};
+	int code;
+
+	hr_libbpf_listen(&messages);
+	site->link = bpf_program__attach(site->program->bpf);
+	code = errno;
+	if (site->link)
+		return NULL;
+	if (code == EOPNOTSUPP && !messages.text.size)
+		return leave_unattached(attach, site);
+	if (code == ENOENT && hr_skip_prefix(section_of(site), "raw_t"))
+		return hr_section_unknown_target(section_of(site));
+	return hr_libbpf_failure(&messages, code, "cannot attach it");
+}
+
+static const struct {
+	struct hr_error *(*find)(struct hr_attach *attach, struct site *site);
+	struct hr_error *(*attach)(struct hr_attach *attach, struct site *site);
+} kinds[] = {
+	[HR_ATTACH_NOTHING] = { NULL, leave_unattached },
+	[HR_ATTACH_TRACEPOINT] = { find_tracepoint, attach_tracepoint },
+	[HR_ATTACH_PROBE] = { find_probe, attach_probe },
+	[HR_ATTACH_SAMPLING] = { NULL, attach_sampling },
+	[HR_ATTACH_ITERATOR] = { NULL, attach_with_libbpf },
+	[HR_ATTACH_LIBBPF] = { find_for_libbpf, attach_with_libbpf },
+};
+
+static enum hr_attachment kind_of(const struct site *site)
+{
+	return site->program->section.attachment;
+}
+
+struct hr_error *hr_attach_prepare(struct hr_object *object, struct hr_attach **result)
+{
+	HR_CLEANUP(hr_attach_close_ptr)
+	struct hr_attach *attach = HR_OR_NOMEM(calloc(1, sizeof(*attach)));
+
+	attach->object = object;
+	attach->tracefs = -1;
+	HR_VEC_FOR_EACH(program, &object->programs)
+		if (!program->section.optional)
+			HR_VEC_PUSH(&attach->sites, (struct site){ .program = program });
+	HR_VEC_FOR_EACH(site, &attach->sites)
+		if (kinds[kind_of(site)].find)
+			HR_TRY(hr_program_blame(object, site->program,
+						kinds[kind_of(site)].find(attach, site)));
+	*result = HR_TAKE(attach);
+	return NULL;
+}
+
+void hr_attach_close(struct hr_attach *attach)
+{
+	if (!attach)
+		return;
+	HR_VEC_FOR_EACH(site, &attach->sites) {
+		bpf_link__destroy(site->link);
+		if (site->probe)
+			hr_probe_close(site->probe);
+	}
+	HR_VEC_DEINIT(&attach->sites);
+	hr_close_ptr(&attach->tracefs);
+	free(attach);
+}
+
+/* These two strike out the name that they look for. */
+static struct hr_error *match_name(void *context, const char *name)
+{
+	const char **wanted = context;
+
+	if (*wanted && !strcmp(*wanted, name))
+		*wanted = NULL;
+	return NULL;
+}
+
+static struct hr_error *match_event(void *context, const char *system HR_UNUSED, const char *event)
+{
+	return match_name(context, event);
+}
+
+static struct hr_error *check_raw_tracepoint(struct hr_attach *attach, const struct site *site)
+{
+	const char *wanted = strchr(section_of(site), '/') + 1;
+
+	HR_TRY(hr_for_each_raw_tracepoint(match_name, &wanted));
+	if (!wanted)
+		return NULL;
+	/* A module's tracepoints are not in the kernel's own BTF. */
+	HR_TRY(open_tracefs(attach));
+	HR_TRY(hr_tracefs_for_each_event(attach->tracefs, match_event, &wanted));
+	return wanted ? hr_section_unknown_target(section_of(site)) : NULL;
+}
+
+struct hr_error *hr_attach_check(struct hr_attach *attach)
+{
+	HR_VEC_FOR_EACH(site, &attach->sites)
+		if (kind_of(site) == HR_ATTACH_LIBBPF && hr_skip_prefix(section_of(site), "raw_t"))
+			HR_TRY(hr_program_blame(attach->object, site->program,
+						check_raw_tracepoint(attach, site)));
+	return NULL;
+}
+
+bool hr_attach_wants_sampling(const struct hr_attach *attach)
+{
+	HR_VEC_FOR_EACH(site, &attach->sites)
+		if (kind_of(site) == HR_ATTACH_SAMPLING)
+			return true;
+	return false;
+}
+
+struct hr_error *hr_probe_samples(struct hr_probe *probe, hr_sample_source_visitor *visit,
+				  void *context)
+{
+	const struct hr_probe_event *events;
+	size_t count;
+
+	HR_TRY(hr_probe_define(probe, &events, &count));
+	for (const struct hr_probe_event *event = events; event < events + count; event++) {
+		HR_AUTO_FREE char *tracepoint =
+			HR_OR_NOMEM(hr_format("%s:%s", event->system, event->event));
+
+		HR_TRY(visit(context, event->name, tracepoint, event->id));
+	}
+	return NULL;
+}
+
+struct hr_error *hr_attach_samples(struct hr_attach *attach, hr_sample_source_visitor *visit,
+				   void *context)
+{
+	HR_VEC_FOR_EACH(site, &attach->sites) {
+		const struct hr_program *program = site->program;
+		HR_AUTO_FREE char *name = HR_OR_NOMEM(
+			hr_format("%s:%s", program->section.system, program->section.event));
+
+		if (!hr_program_filters_samples(program) || program->returns_only_zero)
+			continue;
+		if (kind_of(site) == HR_ATTACH_TRACEPOINT)
+			HR_TRY(visit(context, name, name, site->tracepoint_id));
+		else if (site->probe)
+			HR_TRY(hr_program_blame(attach->object, program,
+						hr_probe_samples(site->probe, visit, context)));
+	}
+	return NULL;
+}
+
+struct hr_error *hr_attach_programs(struct hr_attach *attach, struct hr_tracepoints *tracepoints,
+				    const int *sampling, size_t sampling_count)
+{
+	attach->tracepoints = tracepoints;
+	attach->sampling = sampling;
+	attach->sampling_count = sampling_count;
+	HR_VEC_FOR_EACH(site, &attach->sites)
+		HR_TRY(hr_program_blame(attach->object, site->program,
+					kinds[kind_of(site)].attach(attach, site)));
+	return NULL;
+}
+
+static int set_gate(const struct hr_object *object, uint64_t is_open)
+{
+	if (object->gate < 0)
+		return 0;
+	return bpf_map_update_elem(object->gate, &(uint32_t){ 0 }, &is_open, BPF_ANY);
+}
+
+struct hr_error *hr_attach_start(struct hr_attach *attach)
+{
+	int result = set_gate(attach->object, true);
+
+	attach->started = true;
+	return result ? hr_bpf_failure(result, "cannot start the programs") : NULL;
+}
+
+struct hr_error *hr_attach_iterate(struct hr_attach *attach, struct hr_buf *out)
+{
+	HR_VEC_FOR_EACH(site, &attach->sites)
+		if (kind_of(site) == HR_ATTACH_ITERATOR && site->link)
+			HR_TRY(hr_program_blame(attach->object, site->program,
+						hr_iterator_read(bpf_link__fd(site->link), out)));
+	return NULL;
+}
+
+static void report_misses(const struct hr_attach *attach, const struct hr_program *program)
+{
+	struct bpf_prog_info info = { 0 };
+	uint32_t size = sizeof(info);
+
+	if (!bpf_obj_get_info_by_fd(bpf_program__fd(program->bpf), &info, &size) &&
+	    info.recursion_misses)
+		hr_warn(attach->object->options.log,
+			"program '%s' missed %llu events, which came while their CPU was busy with "
+			"BPF%s",
+			program->function->name, info.recursion_misses,
+			program->section.type == BPF_PROG_TYPE_TRACEPOINT
+				? "; a raw_tp or tp_btf program misses fewer"
+				: "");
+}
+
+void hr_attach_stop(struct hr_attach *attach)
+{
+	if (!attach->started)
+		return;
+	attach->started = false;
+	set_gate(attach->object, false);
+	HR_VEC_FOR_EACH(site, &attach->sites)
+		bpf_link__destroy(HR_TAKE(site->link));
+	HR_VEC_FOR_EACH(site, &attach->sites)
+		report_misses(attach, site->program);
+}

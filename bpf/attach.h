@@ -1,0 +1,51 @@
+/*
+ * Puts an object's programs where their sections say. The order is prepare (before or after
+ * loading), samples, programs, start, stop, close.
+ */
+#pragma once
+
+#include "base/buf.h"
+#include "bpf/object.h"
+#include "bpf/tracepoint.h"
+
+struct hr_attach;
+struct hr_probe;
+
+/* Finds every tracepoint and probe site, and changes nothing. `object` must outlive the result. */
+HR_MUST_USE struct hr_error *hr_attach_prepare(struct hr_object *object, struct hr_attach **attach);
+/* Detaches all but the tracepoints. Close the events that record its probes first. */
+void hr_attach_close(struct hr_attach *attach);
+HR_DEFINE_CLEANUP(struct hr_attach, hr_attach_close)
+
+/* For a run that will not attach: also checks the names that only attaching would. */
+HR_MUST_USE struct hr_error *hr_attach_check(struct hr_attach *attach);
+
+/* Whether a SEC("perf_event") program needs an event to run on. */
+bool hr_attach_wants_sampling(const struct hr_attach *attach);
+
+/*
+ * Visits the events whose programs may keep a sample. `name` is for show, and `tracepoint` is the
+ * "system:event" in tracefs; they differ for a probe.
+ */
+typedef struct hr_error *hr_sample_source_visitor(void *context, const char *name,
+						  const char *tracepoint, uint64_t id);
+HR_MUST_USE struct hr_error *hr_attach_samples(struct hr_attach *attach,
+					       hr_sample_source_visitor *visit, void *context);
+/* The same for a probe that has no program. */
+HR_MUST_USE struct hr_error *hr_probe_samples(struct hr_probe *probe,
+					      hr_sample_source_visitor *visit, void *context);
+
+/*
+ * Attaches the loaded programs, and warns of each that stays unattached. SEC("perf_event") goes on
+ * the `sampling` descriptors.
+ */
+HR_MUST_USE struct hr_error *hr_attach_programs(struct hr_attach *attach,
+						struct hr_tracepoints *tracepoints,
+						const int *sampling, size_t sampling_count);
+
+/* Lets the gated programs run. */
+HR_MUST_USE struct hr_error *hr_attach_start(struct hr_attach *attach);
+/* Runs each iterator once, and appends what it wrote. */
+HR_MUST_USE struct hr_error *hr_attach_iterate(struct hr_attach *attach, struct hr_buf *out);
+/* Stops all programs without waiting, and warns of events that the kernel kept from them. */
+void hr_attach_stop(struct hr_attach *attach);

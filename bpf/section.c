@@ -1,0 +1,183 @@
+#include "bpf/section.h"
+
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <ctype.h>
+
+#include "base/script.h"
+#include "base/text.h"
+#include "bpf/probe/probe.h"
+
+/* For suggestions only: libbpf decides what it knows. */
+static const char *const common_kinds[] = {
+	"tracepoint", "tp",	  "raw_tracepoint", "raw_tp",	  "tp_btf",   "kprobe",
+	"kretprobe",  "ksyscall", "kretsyscall",    "uprobe",	  "usdt",     "uretprobe",
+	"fentry",     "fexit",	  "fmod_ret",	    "perf_event", "lsm",      "kprobe.multi",
+	"iter",	      "xdp",	  "socket",	    "tc",	  "sockops",  "classifier",
+	"syscall",    "cgroup",	  "cgroup_skb",	    "struct_ops", "freplace", "perfhook",
+};
+
+static struct hr_error *unknown(const char *name)
+{
+	size_t length = strcspn(name, "/:");
+	HR_AUTO_FREE char *kind = HR_OR_NOMEM(strndup(name, length));
+	struct hr_nearest nearest = { .wanted = kind };
+	struct hr_error *error = hr_error_new("unknown section '%s'", name);
+
+	HR_ARRAY_FOR_EACH(known, common_kinds)
+		hr_nearest_offer(&nearest, *known);
+	if (!strcmp(nearest.best, "perfhook") && name[length])
+		return hr_error_append(error, "; did you mean 'perfhook:%s'?", name + length + 1);
+	if (nearest.best[0] && strcmp(nearest.best, kind))
+		return hr_error_append(error, "; did you mean '%s%s'?", nearest.best,
+				       name + length);
+	return hr_error_append(error,
+			       "; write 'SYSTEM:EVENT', a probe, or a section that libbpf %d.%d "
+			       "knows, such as 'tracepoint/SYSTEM/EVENT' or 'kprobe/FUNCTION'",
+			       libbpf_major_version(), libbpf_minor_version());
+}
+
+static bool copy_word(char *to, size_t room, const char *word, size_t length)
+{
+	for (size_t i = 0; i < length; i++)
+		if (!isalnum((unsigned char)word[i]) && word[i] != '_' && word[i] != '-')
+			return false;
+	return length && (size_t)snprintf(to, room, "%.*s", (int)length, word) < room;
+}
+
+static bool split_tracepoint(const char *text, char separator, struct hr_program_section *section)
+{
+	const char *middle = strchr(text, separator);
+
+	return middle && copy_word(section->system, sizeof(section->system), text, middle - text) &&
+	       copy_word(section->event, sizeof(section->event), middle + 1, strlen(middle + 1));
+}
+
+static struct hr_error *parse_libbpf(const char *name, struct hr_program_section *section)
+{
+	const char *target = strchr(name, '/');
+
+	if (section->type == BPF_PROG_TYPE_TRACEPOINT && target) {
+		section->attachment = HR_ATTACH_TRACEPOINT;
+		if (!split_tracepoint(target + 1, '/', section))
+			return hr_error_new("section '%s' names no tracepoint; write "
+					    "'tracepoint/SYSTEM/EVENT' or 'SYSTEM:EVENT'",
+					    name);
+	} else if (section->type == BPF_PROG_TYPE_PERF_EVENT) {
+		section->attachment = HR_ATTACH_SAMPLING;
+	} else if (hr_probe_is_section(name)) {
+		section->attachment = HR_ATTACH_PROBE;
+	} else if (section->attach_type == BPF_TRACE_ITER) {
+		section->attachment = HR_ATTACH_ITERATOR;
+	} else if (target) {
+		section->attachment = HR_ATTACH_LIBBPF;
+	}
+	return NULL;
+}
+
+/* perf allows keys before a tracepoint too, where they mean nothing. */
+static struct hr_error *skip_keys(const char **text)
+{
+	static const char *const keys[] = { "exec", "module", "inlines", "force" };
+
+	for (const char *end; (end = strchr(*text, ';')); *text = end + 1) {
+		HR_AUTO_FREE char *key = HR_OR_NOMEM(strndup(*text, strcspn(*text, "=;")));
+		struct hr_nearest nearest = { .wanted = key };
+
+		HR_ARRAY_FOR_EACH(known, keys)
+			hr_nearest_offer(&nearest, *known);
+		if (strcmp(nearest.best, key))
+			return hr_error_suggest(hr_error_new("unknown section key '%s'", key),
+						&nearest);
+	}
+	return NULL;
+}
+
+static struct hr_error *parse_perf(const char *name, struct hr_program_section *section)
+{
+	struct hr_nearest hook = { .wanted = section->system };
+	const char *rest = name;
+
+	section->perf_dialect = true;
+	if (hr_probe_is_perf_section(name)) {
+		section->type = BPF_PROG_TYPE_KPROBE;
+		section->attachment = HR_ATTACH_PROBE;
+		return NULL;
+	}
+	HR_TRY(skip_keys(&rest));
+	section->type = BPF_PROG_TYPE_TRACEPOINT;
+	section->attachment = *rest == '!' ? HR_ATTACH_NOTHING : HR_ATTACH_TRACEPOINT;
+	if (!split_tracepoint(rest + (*rest == '!'), ':', section))
+		return unknown(name);
+	hr_nearest_offer(&hook, "perfhook");
+	return hook.best[0] && hook.distance <= 2 ? unknown(name) : NULL;
+}
+
+struct hr_error *hr_section_parse(const char *name, struct hr_program_section *section)
+{
+	*section = (struct hr_program_section){ .optional = name[0] == '?' };
+	name += section->optional;
+	if (hr_skip_prefix(name, HR_HOOK_PREFIX))
+		return hr_error_new("'%s' is a hook, which a BPF object cannot hold; give hookrec "
+				    "the .c file",
+				    name);
+	if (!libbpf_prog_type_by_name(name, &section->type, &section->attach_type))
+		return parse_libbpf(name, section);
+	return parse_perf(name, section);
+}
+
+/* How the kernel's BTF names what a kind of section attaches to. */
+static const struct target_kind {
+	const char *section;
+	const char *noun;
+	const char *prefix;
+	unsigned int btf_kind;
+} target_kinds[] = {
+	{ "raw_t", "tracepoint", "btf_trace_", BTF_KIND_TYPEDEF },
+	{ "tp_btf", "tracepoint", "btf_trace_", BTF_KIND_TYPEDEF },
+	{ "lsm", "LSM hook", "bpf_lsm_", BTF_KIND_FUNC },
+	{ "iter", "iterator", "bpf_iter_", BTF_KIND_FUNC },
+	{ "", "kernel function", "", BTF_KIND_FUNC },
+};
+
+HR_DEFINE_CLEANUP(struct btf, btf__free)
+
+static struct hr_error *for_each_target(const struct target_kind *kind, hr_name_visitor *visit,
+					void *context)
+{
+	HR_CLEANUP(btf__free_ptr) struct btf *btf = btf__parse_raw(HR_KERNEL_BTF);
+
+	for (uint32_t id = 1; btf && id < btf__type_cnt(btf); id++) {
+		const struct btf_type *type = btf__type_by_id(btf, id);
+		const char *name =
+			hr_skip_prefix(btf__name_by_offset(btf, type->name_off), kind->prefix);
+
+		if (name && btf_kind(type) == kind->btf_kind)
+			HR_TRY(visit(context, name));
+	}
+	return NULL;
+}
+
+struct hr_error *hr_for_each_raw_tracepoint(hr_name_visitor *visit, void *context)
+{
+	return for_each_target(&target_kinds[0], visit, context);
+}
+
+static struct hr_error *offer(void *nearest, const char *name)
+{
+	hr_nearest_offer(nearest, name);
+	return NULL;
+}
+
+struct hr_error *hr_section_unknown_target(const char *name)
+{
+	const char *slash = strchr(name, '/');
+	const struct target_kind *kind = target_kinds;
+	struct hr_nearest nearest = { .wanted = slash ? slash + 1 : name };
+
+	while (!hr_skip_prefix(name, kind->section))
+		kind++;
+	HR_TRY(for_each_target(kind, offer, &nearest));
+	return hr_error_suggest(hr_error_new("unknown %s '%s'", kind->noun, nearest.wanted),
+				&nearest);
+}

@@ -1,0 +1,37 @@
+/* What a program's section name asks for, in libbpf's words or in perf's. */
+#pragma once
+
+#include <linux/bpf.h>
+
+#include "base/error.h"
+
+#define HR_KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+enum hr_attachment {
+	HR_ATTACH_NOTHING,    /* "!system:event", or a section that names no target */
+	HR_ATTACH_TRACEPOINT, /* through tracefs, which libbpf would look for in debugfs */
+	HR_ATTACH_PROBE,      /* through bpf/probe/ */
+	HR_ATTACH_SAMPLING,   /* to the sampling events of the run */
+	HR_ATTACH_ITERATOR,   /* run once */
+	HR_ATTACH_LIBBPF,     /* if libbpf can */
+};
+
+struct hr_program_section {
+	enum hr_attachment attachment;
+	enum bpf_prog_type type;
+	enum bpf_attach_type attach_type;
+	bool perf_dialect; /* libbpf does not know it, and must be told the type */
+	bool optional;	   /* libbpf's "?": it is not loaded */
+	char system[128];  /* of a tracepoint */
+	char event[128];
+};
+
+/* An unknown name gives an error that suggests the nearest. */
+HR_MUST_USE struct hr_error *hr_section_parse(const char *name, struct hr_program_section *section);
+
+/* The error for a section such as "tp_btf/NAME" or "fentry/NAME" whose NAME the kernel lacks. */
+HR_MUST_USE struct hr_error *hr_section_unknown_target(const char *name);
+
+/* Calls `visit` for each raw tracepoint in the kernel's BTF. Without BTF there are none. */
+typedef struct hr_error *hr_name_visitor(void *context, const char *name);
+HR_MUST_USE struct hr_error *hr_for_each_raw_tracepoint(hr_name_visitor *visit, void *context);

@@ -1,0 +1,297 @@
+#include "bpf/tasks.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/pidfd.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/table.h"
+#include "base/text.h"
+#include "bpf/assemble.h"
+#include "bpf/failure.h"
+#include "bpf/object.h"
+#include "bpf/section.h"
+
+#define INITIAL_PID_NAMESPACE 0xeffffffcu
+
+HR_DEFINE_CLEANUP(DIR, closedir)
+HR_DEFINE_CLEANUP(struct btf, btf__free)
+
+bool hr_in_initial_pid_namespace(void)
+{
+	struct stat status;
+
+	return stat("/proc/self/ns/pid", &status) || status.st_ino == INITIAL_PID_NAMESPACE;
+}
+
+static int find_member(const struct btf *btf, const struct btf_type *type, const char *name)
+{
+	for (int i = 0; type && btf_is_composite(type) && i < btf_vlen(type); i++) {
+		const struct btf_member *member = &btf_members(type)[i];
+		int inside = -1;
+
+		/* Layout randomization wraps the members in an unnamed struct. */
+		if (!member->name_off)
+			inside = find_member(btf, btf__type_by_id(btf, member->type), name);
+		else if (!strcmp(btf__name_by_offset(btf, member->name_off) ?: "", name))
+			inside = 0;
+		if (inside >= 0)
+			return btf_member_bit_offset(type, i) / 8 + inside;
+	}
+	return -1;
+}
+
+struct hr_error *hr_btf_member_offset(const struct btf *btf, const char *type, const char *member,
+				      int *offset)
+{
+	int id = btf__find_by_name_kind(btf, type, BTF_KIND_STRUCT);
+
+	*offset = id < 0 ? -1 : find_member(btf, btf__type_by_id(btf, id), member);
+	return *offset < 0 ? hr_error_new("the kernel's BTF lacks %s.%s", type, member) : NULL;
+}
+
+/* The next entry of a folder in /proc that is a number, or 0. */
+static pid_t next_id(DIR *folder)
+{
+	uint64_t id;
+
+	for (struct dirent *entry; folder && (entry = readdir(folder));)
+		if (hr_parse_u64(entry->d_name, &id))
+			return id;
+	return 0;
+}
+
+/* The state's letter, or 0 if the task has gone. */
+static char read_status(pid_t id, pid_t *parent)
+{
+	HR_AUTO_FREE char *path = hr_format("/proc/%d/stat", id);
+	HR_AUTO_BUF struct hr_buf text = { 0 };
+	HR_AUTO_ERROR struct hr_error *error = path ? hr_file_read(AT_FDCWD, path, &text) : NULL;
+	const char *after_name = strrchr(hr_buf_str(&text), ')');
+
+	if (!after_name || strlen(after_name) < strlen(") S "))
+		return 0;
+	*parent = strtol(after_name + strlen(") S "), NULL, 10);
+	return after_name[strlen(") ")];
+}
+
+static pid_t parent_of(pid_t pid)
+{
+	pid_t parent = 0;
+
+	read_status(pid, &parent);
+	return parent;
+}
+
+bool hr_task_is_alive(pid_t id, bool whole_process)
+{
+	HR_AUTO_CLOSE int fd = whole_process ? pidfd_open(id, 0) : -1;
+	pid_t parent;
+
+	if (fd >= 0)
+		return poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) <= 0;
+	return (!kill(id, 0) || errno != ESRCH) && read_status(id, &parent) != 'Z';
+}
+
+/* Keeps the tasks of process `root` and of its descendants. */
+static struct hr_error *keep_tree(hr_tasks *tasks, pid_t root)
+{
+	HR_CLEANUP(hr_table_deinit) struct hr_table members = { 0 };
+	size_t known = 0, kept = 0;
+
+	HR_TRY(hr_table_put(&members, root, tasks));
+	while (known != members.count) {
+		known = members.count;
+		HR_VEC_FOR_EACH(task, tasks)
+			if (hr_table_get(&members, task->parent))
+				HR_TRY(hr_table_put(&members, task->pid, tasks));
+	}
+	HR_VEC_FOR_EACH(task, tasks)
+		if (hr_table_get(&members, task->pid))
+			tasks->items[kept++] = *task;
+	tasks->count = kept;
+	return NULL;
+}
+
+struct hr_error *hr_processes_list(pid_t root, hr_tasks *processes)
+{
+	HR_CLEANUP(closedir_ptr) DIR *proc = opendir("/proc");
+	char self[16] = "";
+
+	if (!proc)
+		return hr_error_errno(errno, "cannot read /proc");
+	if (readlink("/proc/self", self, sizeof(self) - 1) < 0 ||
+	    strtol(self, NULL, 10) != getpid())
+		return hr_error_new("/proc belongs to another pid namespace; mount it again");
+	for (pid_t pid; (pid = next_id(proc));)
+		HR_VEC_PUSH(processes, (struct hr_task_ids){ pid, pid, pid, parent_of(pid) });
+	return keep_tree(processes, root);
+}
+
+static struct hr_error *list_from_proc(pid_t root, hr_tasks *tasks)
+{
+	HR_AUTO_VEC hr_tasks processes = { 0 };
+
+	HR_TRY(hr_processes_list(root, &processes));
+	HR_VEC_FOR_EACH(process, &processes) {
+		HR_AUTO_FREE char *path = HR_OR_NOMEM(hr_format("/proc/%d/task", process->pid));
+		HR_CLEANUP(closedir_ptr) DIR *threads = opendir(path);
+
+		for (pid_t tid; (tid = next_id(threads));)
+			HR_VEC_PUSH(tasks, (struct hr_task_ids){ tid, tid, process->pid,
+								 process->parent });
+	}
+	return NULL;
+}
+
+struct layout {
+	int tid, pid, parent, thread_pid, level, numbers;
+	int number_size;
+};
+
+static struct hr_error *read_layout(const struct btf *btf, struct layout *layout)
+{
+	HR_TRY(hr_btf_member_offset(btf, "task_struct", "pid", &layout->tid));
+	HR_TRY(hr_btf_member_offset(btf, "task_struct", "tgid", &layout->pid));
+	HR_TRY(hr_btf_member_offset(btf, "task_struct", "real_parent", &layout->parent));
+	HR_TRY(hr_btf_member_offset(btf, "task_struct", "thread_pid", &layout->thread_pid));
+	HR_TRY(hr_btf_member_offset(btf, "pid", "level", &layout->level));
+	HR_TRY(hr_btf_member_offset(btf, "pid", "numbers", &layout->numbers));
+	layout->number_size =
+		btf__resolve_size(btf, btf__find_by_name_kind(btf, "upid", BTF_KIND_STRUCT));
+	return NULL;
+}
+
+enum {
+	RECORD = -(int)sizeof(struct hr_task_ids),
+	SCRATCH = RECORD - 8,
+};
+
+/* Copies `size` bytes from `base` + `offset` in the kernel to the stack. */
+static void emit_read(struct hr_asm *code, int slot, int size, int base, int offset)
+{
+	hr_asm_address(code, BPF_REG_3, base, offset);
+	hr_asm_address(code, BPF_REG_1, BPF_REG_10, slot);
+	hr_asm_imm(code, BPF_MOV, BPF_REG_2, size);
+	hr_asm_call(code, BPF_FUNC_probe_read_kernel);
+}
+
+static void emit_follow(struct hr_asm *code, int to, int base, int offset)
+{
+	emit_read(code, SCRATCH, sizeof(void *), base, offset);
+	hr_asm_load(code, BPF_DW, to, BPF_REG_10, SCRATCH);
+}
+
+/* An iterator over the tasks of our namespace, which writes a struct hr_task_ids for each. */
+static void emit_iterator(struct hr_asm *code, const struct layout *layout)
+{
+	enum {
+		META = BPF_REG_6,
+		TASK = BPF_REG_7,
+		OUR_NUMBER = BPF_REG_8
+	};
+	const int id = sizeof(pid_t);
+	size_t at_end;
+
+	hr_asm_load(code, BPF_DW, META, BPF_REG_1, 0);
+	hr_asm_load(code, BPF_DW, TASK, BPF_REG_1, 8);
+	at_end = hr_asm_jump_if(code, BPF_JEQ, TASK, 0);
+	emit_read(code, RECORD + (int)offsetof(struct hr_task_ids, tid), id, TASK, layout->tid);
+	emit_read(code, RECORD + (int)offsetof(struct hr_task_ids, pid), id, TASK, layout->pid);
+	emit_follow(code, BPF_REG_0, TASK, layout->parent);
+	emit_read(code, RECORD + (int)offsetof(struct hr_task_ids, parent), id, BPF_REG_0,
+		  layout->pid);
+
+	/* task->thread_pid->numbers[current->thread_pid->level].nr */
+	hr_asm_call(code, BPF_FUNC_get_current_task);
+	emit_follow(code, BPF_REG_0, BPF_REG_0, layout->thread_pid);
+	emit_read(code, SCRATCH, sizeof(int), BPF_REG_0, layout->level);
+	hr_asm_load(code, BPF_W, OUR_NUMBER, BPF_REG_10, SCRATCH);
+	hr_asm_imm(code, BPF_MUL, OUR_NUMBER, layout->number_size);
+	emit_follow(code, BPF_REG_0, TASK, layout->thread_pid);
+	hr_asm_reg(code, BPF_ADD, BPF_REG_0, OUR_NUMBER);
+	emit_read(code, RECORD + (int)offsetof(struct hr_task_ids, local_tid), id, BPF_REG_0,
+		  layout->numbers);
+
+	hr_asm_load(code, BPF_DW, BPF_REG_1, META, 0);
+	hr_asm_address(code, BPF_REG_2, BPF_REG_10, RECORD);
+	hr_asm_imm(code, BPF_MOV, BPF_REG_3, sizeof(struct hr_task_ids));
+	hr_asm_call(code, BPF_FUNC_seq_write);
+	hr_asm_land(code, at_end);
+	hr_asm_return(code, 0);
+}
+
+static struct hr_error *load_iterator(int *program)
+{
+	HR_CLEANUP(btf__free_ptr) struct btf *btf = btf__parse_raw(HR_KERNEL_BTF);
+	HR_AUTO_ASM struct hr_asm code = { 0 };
+	struct layout layout;
+
+	if (!btf)
+		return hr_error_errno(errno,
+				      "following a target in a pid namespace needs " HR_KERNEL_BTF);
+	HR_TRY(read_layout(btf, &layout));
+	emit_iterator(&code, &layout);
+	return hr_asm_load_program(&code, HR_OWN_MAP_PREFIX "tasks", BPF_PROG_TYPE_TRACING,
+				   btf__find_by_name_kind(btf, "bpf_iter_task", BTF_KIND_FUNC),
+				   program);
+}
+
+struct hr_error *hr_iterator_read(int link, struct hr_buf *out)
+{
+	enum {
+		CHUNK = 64 << 10
+	};
+	HR_AUTO_CLOSE int fd = bpf_iter_create(link);
+
+	while (fd >= 0) {
+		ssize_t size = read(fd, HR_OR_NOMEM(hr_buf_reserve(out, CHUNK)), CHUNK);
+
+		if (!size)
+			return NULL;
+		if (size > 0)
+			out->size += size;
+		else if (errno != EAGAIN && errno != EINTR)
+			break;
+	}
+	return hr_bpf_failure(errno, "cannot run the iterator");
+}
+
+static struct hr_error *list_from_kernel(pid_t root, bool whole_tree, hr_tasks *tasks)
+{
+	HR_AUTO_CLOSE int program = -1;
+	HR_AUTO_CLOSE int link = -1;
+	HR_AUTO_BUF struct hr_buf records = { 0 };
+	pid_t root_process = -1;
+
+	HR_TRY(load_iterator(&program));
+	link = bpf_link_create(program, 0, BPF_TRACE_ITER, NULL);
+	if (link < 0)
+		return hr_bpf_failure(link, "cannot list the tasks of this pid namespace");
+	HR_TRY(hr_iterator_read(link, &records));
+	for (size_t i = 0; i < records.size / sizeof(struct hr_task_ids); i++) {
+		struct hr_task_ids task = ((struct hr_task_ids *)records.data)[i];
+
+		if (task.local_tid == root)
+			root_process = task.pid;
+		if (whole_tree || task.local_tid == root)
+			HR_VEC_PUSH(tasks, task);
+	}
+	return keep_tree(tasks, root_process);
+}
+
+struct hr_error *hr_tasks_list(pid_t root, bool whole_tree, hr_tasks *tasks)
+{
+	if (!hr_in_initial_pid_namespace())
+		return list_from_kernel(root, whole_tree, tasks);
+	if (whole_tree)
+		return list_from_proc(root, tasks);
+	HR_VEC_PUSH(tasks, (struct hr_task_ids){ .local_tid = root, .tid = root });
+	return NULL;
+}

@@ -1,0 +1,125 @@
+#include "bpf/tracepoint.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include "bpf/failure.h"
+#include "bpf/object.h"
+
+/*
+ * The kernel releases what we leave behind one event at a time. These limits keep that short, and
+ * keep runs in quick succession from piling programs up.
+ */
+enum {
+	MOST_LEFT_BEHIND = 2,
+	MOST_ALREADY_THERE = 2,
+	CLOSER_STACK = 256 << 10,
+};
+
+/* The event stays disabled: a program runs on every CPU as long as it exists. */
+static int open_event(uint64_t id)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_TRACEPOINT, .size = sizeof(attr), .config = id, .disabled = 1
+	};
+
+	return syscall(SYS_perf_event_open, &attr, -1, sched_getcpu(), -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+static size_t count_programs(int event)
+{
+	struct perf_event_query_bpf query = { 0 };
+
+	ioctl(event, PERF_EVENT_IOC_QUERY_BPF, &query);
+	return query.prog_cnt;
+}
+
+static struct hr_error *refusal(int code)
+{
+	if (code == EACCES)
+		return hr_error_code(code, "it reads beyond the end of the tracepoint's record; "
+					   "`hookrec list -v` shows the fields");
+	if (code == E2BIG)
+		return hr_error_code(code,
+				     "the tracepoint already has all the programs it can take");
+	return hr_bpf_failure(code, "cannot attach it");
+}
+
+struct hr_error *hr_tracepoints_attach(struct hr_tracepoints *tracepoints, uint64_t id, int program)
+{
+	struct hr_tracepoint *held = HR_OR_NOMEM(HR_VEC_ADD(&tracepoints->held));
+
+	*held = (struct hr_tracepoint){ open_event(id), -1 };
+	if (held->event < 0)
+		return hr_bpf_failure(errno == EACCES ? EPERM : errno,
+				      "cannot open the tracepoint");
+	if (tracepoints->unlinked_programs >= MOST_LEFT_BEHIND ||
+	    count_programs(held->event) > MOST_ALREADY_THERE)
+		held->link = bpf_link_create(program, held->event, BPF_PERF_EVENT, NULL);
+	if (held->link >= 0)
+		return NULL;
+	if (ioctl(held->event, PERF_EVENT_IOC_SET_BPF, program))
+		return refusal(errno);
+	tracepoints->unlinked_programs++;
+	return NULL;
+}
+
+void hr_tracepoints_hold(struct hr_tracepoints *tracepoints, uint64_t id)
+{
+	struct hr_tracepoint *held = HR_VEC_ADD(&tracepoints->held);
+
+	if (held)
+		*held = (struct hr_tracepoint){ open_event(id), -1 };
+}
+
+static void *close_link(void *held)
+{
+	close(((struct hr_tracepoint *)held)->link);
+	return NULL;
+}
+
+/* In threads, so that one grace period serves them all. */
+static void close_links(struct hr_tracepoints *tracepoints)
+{
+	HR_AUTO_FREE pthread_t *threads = calloc(tracepoints->held.count, sizeof(*threads));
+	pthread_attr_t attributes;
+	size_t started = 0;
+
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, CLOSER_STACK);
+	HR_VEC_FOR_EACH(held, &tracepoints->held) {
+		if (held->link < 0)
+			continue;
+		if (threads && !pthread_create(&threads[started], &attributes, close_link, held))
+			started++;
+		else
+			close_link(held);
+	}
+	while (started)
+		pthread_join(threads[--started], NULL);
+	pthread_attr_destroy(&attributes);
+}
+
+void hr_tracepoints_close(struct hr_tracepoints *tracepoints)
+{
+	HR_AUTO_CLOSE int keeper = -1;
+	uint32_t index = 0;
+
+	if (!tracepoints->held.count)
+		return;
+	close_links(tracepoints);
+	/* A perf event array drops its references from a kernel worker, once it is closed. */
+	keeper = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, HR_OWN_MAP_PREFIX "closing",
+				sizeof(index), sizeof(int), tracepoints->held.count, NULL);
+	HR_VEC_FOR_EACH(held, &tracepoints->held) {
+		bpf_map_update_elem(keeper, &index, &held->event, BPF_ANY);
+		hr_close_ptr(&held->event);
+		index++;
+	}
+	HR_VEC_DEINIT(&tracepoints->held);
+}
