@@ -1,17 +1,8 @@
 #include "trace/symbols/bpf_programs.h"
 
-#include <linux/bpf.h>
 #include <linux/btf.h>
 
-/* The bits of an entry's mask of arrays. Their pointers in the info are offsets into its data. */
-enum array {
-	JITED_INSNS = 0,
-	JITED_KSYMS = 3,
-	JITED_FUNC_LENS = 4,
-	LINE_INFO = 6,
-	JITED_LINE_INFO = 7,
-	PROG_TAGS = 8,
-};
+#include "trace/perfdata/bpf_sections.h"
 
 struct hr_bpf_function {
 	const struct program *program;
@@ -24,10 +15,8 @@ struct hr_bpf_function {
 };
 
 struct program {
-	struct bpf_prog_info info;
-	uint64_t arrays;
+	struct hr_bpf_entry entry; /* over `data` */
 	HR_VEC(struct hr_bpf_function) functions;
-	size_t size;
 	uint8_t data[];
 };
 
@@ -37,28 +26,20 @@ struct strings {
 	char text[];
 };
 
-/* It has failed if the array is absent or lies outside the data. */
-static struct hr_cursor array_of(const struct program *program, enum array array, uint64_t offset,
-				 uint64_t size)
-{
-	struct hr_cursor data = hr_cursor_of(program->data, program->size);
-
-	data.failed = !(program->arrays >> array & 1);
-	hr_cursor_bytes(&data, offset);
-	return hr_cursor_sub(&data, size);
-}
-
 static struct hr_error *index_functions(struct hr_bpf_programs *programs, struct program *program)
 {
-	const struct bpf_prog_info *info = &program->info;
-	struct hr_cursor code =
-		array_of(program, JITED_INSNS, info->jited_prog_insns, info->jited_prog_len);
+	const struct bpf_prog_info *info = &program->entry.info;
+	struct hr_cursor code = hr_bpf_entry_array(&program->entry, HR_BPF_JITED_INSNS,
+						   info->jited_prog_insns, info->jited_prog_len);
 	struct hr_cursor addresses =
-		array_of(program, JITED_KSYMS, info->jited_ksyms, 8ull * info->nr_jited_ksyms);
-	struct hr_cursor sizes = array_of(program, JITED_FUNC_LENS, info->jited_func_lens,
-					  4ull * info->nr_jited_func_lens);
-	struct hr_cursor tags = array_of(program, PROG_TAGS, info->prog_tags,
-					 (uint64_t)BPF_TAG_SIZE * info->nr_prog_tags);
+		hr_bpf_entry_array(&program->entry, HR_BPF_JITED_KSYMS, info->jited_ksyms,
+				   8ull * info->nr_jited_ksyms);
+	struct hr_cursor sizes =
+		hr_bpf_entry_array(&program->entry, HR_BPF_JITED_FUNC_LENS, info->jited_func_lens,
+				   4ull * info->nr_jited_func_lens);
+	struct hr_cursor tags =
+		hr_bpf_entry_array(&program->entry, HR_BPF_PROG_TAGS, info->prog_tags,
+				   (uint64_t)BPF_TAG_SIZE * info->nr_prog_tags);
 
 	/* The functions' bytes follow each other, wherever the functions lie in memory. */
 	for (;;) {
@@ -79,23 +60,19 @@ static struct hr_error *index_functions(struct hr_bpf_programs *programs, struct
 	return NULL;
 }
 
-static struct hr_error *add_program(struct hr_bpf_programs *programs, struct hr_cursor info,
-				    uint64_t arrays, struct hr_cursor data)
+static struct hr_error *add_program(struct hr_bpf_programs *programs, struct hr_bpf_entry *entry)
 {
-	struct bpf_prog_info known = { 0 };
-	size_t size = hr_cursor_left(&data);
+	size_t size = hr_cursor_left(&entry->data);
 
-	hr_cursor_read(&info, &known, HR_MIN(hr_cursor_left(&info), sizeof(known)));
-	if (hr_table_get(&programs->by_id, known.id))
+	if (hr_table_get(&programs->by_id, entry->info.id))
 		return NULL;
 
 	HR_AUTO_FREE struct program *program = HR_OR_NOMEM(calloc(1, sizeof(*program) + size));
 
-	program->info = known;
-	program->arrays = arrays;
-	program->size = size;
-	hr_cursor_read(&data, program->data, size);
-	HR_TRY(hr_table_put(&programs->by_id, known.id, program));
+	hr_cursor_read(&entry->data, program->data, size);
+	program->entry = *entry;
+	program->entry.data = hr_cursor_of(program->data, size);
+	HR_TRY(hr_table_put(&programs->by_id, entry->info.id, program));
 	return index_functions(programs, HR_TAKE(program));
 }
 
@@ -103,17 +80,14 @@ struct hr_error *hr_bpf_programs_add(struct hr_bpf_programs *programs, struct hr
 				     const struct hr_log *log)
 {
 	for (uint32_t count = hr_cursor_u32(&section); count; count--) {
-		uint32_t info_size = hr_cursor_u32(&section), data_size = hr_cursor_u32(&section);
-		uint64_t arrays = hr_cursor_u64(&section);
-		struct hr_cursor info = hr_cursor_sub(&section, info_size);
-		struct hr_cursor data = hr_cursor_sub(&section, data_size);
+		struct hr_bpf_entry entry;
 
-		if (section.failed) {
+		if (!hr_bpf_next_program(&section, &entry)) {
 			hr_warn(log,
 				"the list of BPF programs is damaged; some have no source lines");
 			break;
 		}
-		HR_TRY(add_program(programs, info, arrays, data));
+		HR_TRY(add_program(programs, &entry));
 	}
 	return NULL;
 }
@@ -148,10 +122,10 @@ struct hr_error *hr_bpf_programs_add_btf(struct hr_bpf_programs *programs, struc
 					 const struct hr_log *log)
 {
 	for (uint32_t count = hr_cursor_u32(&section); count; count--) {
-		uint32_t id = hr_cursor_u32(&section), size = hr_cursor_u32(&section);
-		struct hr_cursor btf = hr_cursor_sub(&section, size);
+		struct hr_cursor btf;
+		uint32_t id;
 
-		if (section.failed) {
+		if (!hr_bpf_next_btf(&section, &id, &btf)) {
 			hr_warn(log, "the list of BTF is damaged; some BPF programs have no lines");
 			break;
 		}
@@ -203,7 +177,7 @@ static struct hr_bpf_function *function_of(struct hr_bpf_programs *programs, str
 	struct hr_bpf_function *by_tag = NULL;
 
 	for (; function && !image->bpf; function = function->same_address) {
-		const struct bpf_prog_info *info = &function->program->info;
+		const struct bpf_prog_info *info = &function->program->entry.info;
 		uint64_t loaded = (uintptr_t)hr_table_get(&programs->loads, info->id);
 
 		if (function->size != image->function.end)
@@ -238,13 +212,13 @@ static void read_lines(struct hr_bpf_function *function, const struct strings *s
 		       const char *name)
 {
 	const struct program *program = function->program;
-	const struct bpf_prog_info *info = &program->info;
+	const struct bpf_prog_info *info = &program->entry.info;
 	struct hr_cursor records =
-		array_of(program, LINE_INFO, info->line_info,
-			 (uint64_t)info->nr_line_info * info->line_info_rec_size);
-	struct hr_cursor addresses =
-		array_of(program, JITED_LINE_INFO, info->jited_line_info,
-			 (uint64_t)info->nr_jited_line_info * info->jited_line_info_rec_size);
+		hr_bpf_entry_array(&program->entry, HR_BPF_LINE_INFO, info->line_info,
+				   (uint64_t)info->nr_line_info * info->line_info_rec_size);
+	struct hr_cursor addresses = hr_bpf_entry_array(
+		&program->entry, HR_BPF_JITED_LINE_INFO, info->jited_line_info,
+		(uint64_t)info->nr_jited_line_info * info->jited_line_info_rec_size);
 
 	for (;;) {
 		struct hr_cursor record = hr_cursor_sub(&records, info->line_info_rec_size);
@@ -287,7 +261,7 @@ size_t hr_bpf_programs_lines(struct hr_bpf_programs *programs, struct hr_image *
 		return 0;
 
 	const struct strings *strings =
-		hr_table_get(&programs->strings, function->program->info.btf_id);
+		hr_table_get(&programs->strings, function->program->entry.info.btf_id);
 
 	if (strings && !function->lines.count)
 		read_lines(function, strings, image->function.name);

@@ -33,6 +33,9 @@ struct hr_kernel {
 	int kcore;
 	HR_VEC(struct hr_elf_segment) kcore_segments;
 
+	atomic_bool compared;
+	bool has_moved;
+
 	atomic_bool sought_vmlinux; /* it is `whole.image->elf` */
 	uint64_t vmlinux_shift;
 };
@@ -47,8 +50,8 @@ HR_MUST_USE struct hr_error *hr_kernel_map(struct hr_machine *machine,
 					   const struct hr_mmap_record *mmap,
 					   struct hr_mapping *mapping);
 
-/* Whether the recorded kernel's address is known to differ from the running one's. */
-bool hr_kernel_has_moved(const struct hr_machine *machine);
+/* Whether the recorded kernel, if there is one, lies otherwise than the running one. */
+bool hr_kernel_has_moved(struct hr_machine *machine);
 /* Chooses and reads the symbols, once. */
 void hr_kernel_load(struct hr_machine *machine);
 /* The recorded kernel's vmlinux, or NULL. Sought once. */

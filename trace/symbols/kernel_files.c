@@ -10,18 +10,39 @@ enum {
 	PAGE = 4096
 };
 
-bool hr_kernel_has_moved(const struct hr_machine *machine)
+struct likeness {
+	const struct hr_kernel *kernel;
+	bool starts_alike, ends_alike;
+};
+
+static bool compare_kallsym(void *context, const struct hr_kallsym *symbol)
 {
-	const struct hr_kernel *kernel = &machine->kernel;
-	uint64_t address;
+	struct likeness *likeness = context;
+	const struct hr_kernel *kernel = likeness->kernel;
 
-	if (!kernel->anchor_address)
-		return false;
+	if (!strcmp(symbol->name, kernel->anchor))
+		likeness->starts_alike = symbol->address == kernel->anchor_address;
+	/* Recorders differ in where they end the kernel's mapping. */
+	if (!strcmp(symbol->name, "_etext") || !strcmp(symbol->name, "_edata"))
+		likeness->ends_alike |= kernel->end - symbol->address < PAGE;
+	return true;
+}
 
-	HR_AUTO_ERROR struct hr_error *error =
-		hr_kallsyms_find(HR_KALLSYMS_PATH, kernel->anchor, &address);
+static bool lies_elsewhere(const struct hr_kernel *kernel)
+{
+	struct likeness likeness = { .kernel = kernel };
 
-	return !error && address != kernel->anchor_address;
+	hr_error_free(hr_kallsyms_for_each(HR_KALLSYMS_PATH, compare_kallsym, &likeness));
+	return !likeness.starts_alike || !likeness.ends_alike;
+}
+
+bool hr_kernel_has_moved(struct hr_machine *machine)
+{
+	struct hr_kernel *kernel = &machine->kernel;
+
+	if (kernel->end)
+		HR_ONCE(machine, kernel->compared, kernel->has_moved = lies_elsewhere(kernel));
+	return kernel->has_moved;
 }
 
 static struct hr_build_id recorded_id(const struct hr_machine *machine)

@@ -51,6 +51,10 @@ static const struct hr_elf_segment *segment_at(const struct hr_elf *elf, uint64_
 
 	hr_validity_clip(valid, address - HR_MIN(before, address),
 			 address + HR_MIN(after, ~address));
+	/* Zeroed data starts in the last page that is mapped from the file. */
+	for (size_t i = 0; !segment && i < elf->segment_count; i++)
+		if (offset - elf->segments[i].offset < elf->segments[i].memory_size)
+			segment = &elf->segments[i];
 	return segment;
 }
 
