@@ -138,9 +138,13 @@ struct box {
 /* The text has no control characters, and is valid UTF-8. */
 static void add_escaped(struct hr_buf *out, const char *text, size_t size)
 {
+	static const char *const entities[256] = {
+		['<'] = "&lt;", ['>'] = "&gt;", ['&'] = "&amp;", ['"'] = "&quot;"
+	};
+
 	for (size_t i = 0; i < size; i++) {
-		if (strchr("<>&\"'", text[i])) {
-			hr_buf_printf(out, "&#%d;", text[i]);
+		if (entities[(uint8_t)text[i]]) {
+			hr_buf_add_str(out, entities[(uint8_t)text[i]]);
 		} else if (!strncmp(text + i, "\xef\xbf\xbe", 3) ||
 			   !strncmp(text + i, "\xef\xbf\xbf", 3)) {
 			hr_buf_add_char(out, '?'); /* U+FFFE and U+FFFF, which XML forbids */

@@ -7,7 +7,7 @@
 #include "base/cursor.h"
 
 /* The bits of an entry's mask of arrays. */
-enum hr_bpf_array {
+enum hr_bpf_array_bit {
 	HR_BPF_JITED_INSNS = 0,
 	HR_BPF_JITED_KSYMS = 3,
 	HR_BPF_JITED_FUNC_LENS = 4,
@@ -37,7 +37,7 @@ static inline bool hr_bpf_next_program(struct hr_cursor *section, struct hr_bpf_
 
 /* It has failed if the array is absent or lies outside the data. */
 static inline struct hr_cursor hr_bpf_entry_array(const struct hr_bpf_entry *entry,
-						  enum hr_bpf_array array, uint64_t offset,
+						  enum hr_bpf_array_bit array, uint64_t offset,
 						  uint64_t size)
 {
 	struct hr_cursor data = entry->data;

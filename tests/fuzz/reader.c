@@ -1,0 +1,108 @@
+/* Reads any bytes as a recording, and shows them in every way that `script` and `report` can. */
+#include "tests/support/handmade.h"
+#include "trace/output/annotation.h"
+#include "trace/output/header_text.h"
+#include "trace/output/printer.h"
+#include "trace/output/profile.h"
+#include "trace/session.h"
+
+/* A few bytes can unpack into very many records, which only slows the search. */
+enum {
+	RECORD_LIMIT = 5000
+};
+
+struct views {
+	struct hr_printer *printer;
+	struct hr_profile *profile;
+	struct hr_annotation *annotation;
+	struct hr_buf text;
+	size_t records;
+};
+
+static struct hr_error *show_sample(void *context, const struct hr_sample *sample)
+{
+	struct views *views = context;
+
+	hr_print_sample(views->printer, sample, &views->text);
+	HR_TRY(hr_annotation_add(views->annotation, sample));
+	return hr_profile_add(views->profile, sample);
+}
+
+static struct hr_error *show_record(void *context, const struct hr_record *record)
+{
+	struct views *views = context;
+
+	views->text.size = 0;
+	if (record->type != PERF_RECORD_SAMPLE)
+		hr_print_record(views->printer, record, &views->text);
+	else if (views->records % 16 == 0)
+		hr_dump_record(views->printer, "", record, &views->text);
+	return ++views->records > RECORD_LIMIT ? hr_error_new("enough") : NULL;
+}
+
+static struct hr_error *show_sums(void *context)
+{
+	struct views *views = context;
+	size_t count;
+	struct hr_event_profile *events = hr_profile_events(views->profile, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		if (!events[i].event)
+			continue;
+		hr_add_folded_stacks(&views->text, &events[i], false);
+		hr_add_flame_graph(&views->text, &events[i], events[i].event->name);
+		HR_TRY(hr_add_hot_list(&views->text, &events[i],
+				       &(struct hr_hot_list_options){ .callers = true }));
+	}
+	return hr_annotation_write(views->annotation, &views->text);
+}
+
+static void release_views(struct views *views)
+{
+	hr_printer_destroy_ptr(&views->printer);
+	hr_profile_destroy_ptr(&views->profile);
+	hr_annotation_destroy_ptr(&views->annotation);
+	hr_buf_deinit(&views->text);
+}
+
+static struct hr_error *show(const char *path, const char *fields)
+{
+	/* The host's own files stay out of it, so that a finding depends on the input alone. */
+	const struct hr_session_options options = { .path = path,
+						    .symfs = "/dev/null",
+						    .kallsyms = "/dev/null" };
+	HR_CLEANUP(hr_session_close_ptr) struct hr_session *session = NULL;
+	struct hr_print_options print = { 0 };
+	HR_CLEANUP(release_views) struct views views = { 0 };
+	struct hr_machine *machine;
+
+	HR_TRY(hr_session_open(&options, &session));
+	machine = hr_session_machine(session);
+	hr_add_header_text(&views.text, hr_session_header(session), true);
+	HR_TRY(hr_fields_parse(&print.fields, fields));
+	HR_TRY(hr_printer_create(&print, hr_session_header(session), machine, &views.printer));
+	HR_TRY(hr_profile_create(&(struct hr_profile_options){ .inlines = true }, machine,
+				 &views.profile));
+	HR_TRY(hr_annotation_create("*", machine, &views.annotation));
+	return hr_session_run(session, &(struct hr_sink){ .context = &views,
+							  .sample = show_sample,
+							  .raw = show_record,
+							  .end = show_sums });
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static const char *const fields[] = {
+		"+pid,+misc,+tod,+addr,+data_src,+weight,+iregs,+uregs,+brstack,+data_page_size",
+		"+srcline,+srccode,+insn,+insnlen,+flags,+callindent,+brstacksym,+ip,+sym",
+	};
+
+	hr_error_free(show(handmade_path(data, size), fields[size / 8 % HR_ARRAY_SIZE(fields)]));
+	return 0;
+}
+
+/* It does not free all of a format that it cannot parse. */
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:libtraceevent\n";
+}
