@@ -1,0 +1,36 @@
+#!/bin/bash
+# `script` and `report` beside perf's on a million real samples with call chains, and their memory.
+# shellcheck source=tests/bench/common.bash
+source "$(dirname "$0")/common.bash"
+
+SAMPLES=${SAMPLES:-1000000}
+
+# Many short processes, in the kernel and out of it, so that addresses do not simply repeat. Every
+# 20 microseconds of their CPU time is a sample.
+cat >work.sh <<-'END'
+	until (($(awk '{ print $14 + $15 + $16 + $17 }' /proc/$$/stat) * 500 >= $1 * 11 / 10)); do
+		find /usr/include -type f -exec cat {} + | head -c 3000000 | sort | gzip -1 | sha256sum
+		ls -lR /usr/share/doc
+	done
+END
+perf record -q --no-buildid-cache -g -e cpu-clock -c 20000 -m 1024 -o perf.data bash work.sh "$SAMPLES" >/dev/null 2>&1
+count=$("$HOOKREC" script -G -F tid 2>/dev/null | wc -l)
+
+speed_row "\`script\`, $count samples with call chains" "$(median_seconds 3 "$HOOKREC script -i perf.data")" \
+	perf "$(median_seconds 1 "perf script -i perf.data")" "3 times"
+speed_row "\`report\`, the same samples" "$(median_seconds 3 "$HOOKREC report -i perf.data")" \
+	perf "$(median_seconds 1 "perf report --stdio --no-children -i perf.data")" ""
+
+# peak_mib ORDER MEGABYTES; a made-up sample takes 128 bytes.
+peak_mib() {
+	"$TOOLS/made_up_recording" "$1" $(($2 * 1000000 / 128)) |
+		command time -f %M -o peak.txt "$HOOKREC" script -i - >/dev/null
+	echo $(($(cat peak.txt) / 1024))
+}
+
+for order in rounds shuffled; do
+	small=$(peak_mib $order 100)
+	large=$(peak_mib $order 1000)
+	row "peak memory of \`script\` on 1 GB, $order" "$large MiB" "100 MB: $small MiB" \
+		"$((large - small)) MiB more" flat
+done

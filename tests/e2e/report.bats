@@ -1,0 +1,146 @@
+#!/usr/bin/env bats
+# `hookrec report`: hot symbols, folded stacks, flame graphs and annotated source.
+load common
+load reading
+
+@test "hot symbols have perf's counts and shares" {
+	need_perf
+	local rows='/\[\.\] spin$/ { $1 = $1; print }'
+	hr report -i "$PROFILE"
+	assert_status 0
+	assert_equal "$(awk "$rows" <<<"$output")" \
+		"$(perf report -i "$PROFILE" --stdio --no-children -n -g none 2>/dev/null | awk "$rows")"
+	assert_matches "${lines[5]}" ' \[\.\] spin$'
+	assert_matches "${lines[6]}" '\|- (6|7|8)[0-9]\.[0-9]+% heavy$'
+	assert_matches "${lines[7]}" '\| +main$'
+	assert_matches "$output" '`- (1|2|3)[0-9]\.[0-9]+% light'
+}
+
+@test "folded stacks are perf's call chains, counted" {
+	need_perf
+	perf script -i "$PROFILE" -S spin -F comm,ip,sym | awk '
+		/^\t/ { stack = ";" $2 stack; next }
+		NF { comm = $1; next }
+		{ count[comm stack]++; stack = "" }
+		END { for (line in count) print line, count[line] }' | sort >theirs.txt
+	assert_contains "$(cat theirs.txt)" ";main;heavy;spin "
+	"$HOOKREC" report -i "$PROFILE" -S spin --folded | sort | diff theirs.txt -
+	hr report -i "$PROFILE" --folded --inline
+	assert_contains "$output" ";main;heavy;spin;mix "
+}
+
+@test "names cannot break folded stacks" {
+	"$TOOLS/made_up_recording" names >perf.data
+	hr report --folded=period
+	assert_equal "$output" 'a<b>\x1bc;main;\x1b[2Jescape\xff 4000
+a<b>\x1bc;main;]]></title><script>alert(1)</script> 2000
+a<b>\x1bc;main;operator<<(a&, "b") 1000
+a<b>\x1bc;main;semi:colon 3000'
+}
+
+@test "a flame graph is well-formed, with names escaped and widths by weight" {
+	need_tool python3
+	"$TOOLS/made_up_recording" names >perf.data
+	hr report --flamegraph graph.svg
+	assert_status 0
+	run python3 -c '
+import xml.etree.ElementTree as xml
+svg = xml.parse("graph.svg")
+print(len(svg.findall(".//{*}script")), "script")
+for title, rect, text in svg.findall(".//{*}g[@data-at]"):
+    print(rect.get("x"), rect.get("width"), title.text)'
+	assert_equal "$output" '1 script
+10.00 1180.00 all (10 samples, 100.00%)
+10.00 1180.00 a<b>\x1bc (10 samples, 100.00%)
+10.00 1180.00 main (10 samples, 100.00%)
+10.00 472.00 \x1b[2Jescape\xff (4 samples, 40.00%)
+482.00 236.00 ]]></title><script>alert(1)</script> (2 samples, 20.00%)
+718.00 118.00 operator<<(a&, "b") (1 sample, 10.00%)
+836.00 354.00 semi;colon (3 samples, 30.00%)'
+}
+
+# The line of an annotated listing that has the most samples.
+hottest_line() {
+	grep -E '^ +[0-9.]+%' | sort -rn | head -1
+}
+
+@test "annotation finds the hot line of a function" {
+	need_perf
+	hr report -i "$PROFILE" --annotate spin
+	assert_status 0
+	assert_matches "$(hottest_line <<<"$output")" 'the hot line|i < 200000'
+	assert_equal "$(awk '$1 ~ /%$/ { sum += $2 } END { print sum }' <<<"$output")" \
+		"$(perf script -i "$PROFILE" -G -S spin | wc -l)"
+	hr report -i "$PROFILE" --annotate main
+	assert_matches "$output" '[0-9]+ +[0-9]+ +.heavy\(\);'
+	hr report -i "$PROFILE" --annotate spim
+	assert_status 1
+	assert_contains "$stderr" "did you mean 'spin'"
+}
+
+@test "a BPF program is annotated after it and its source have gone" {
+	need_root
+	cat >busy.c <<-'END'
+		unsigned long total;
+		SEC("syscalls:sys_enter_write")
+		int churn(void *ctx)
+		{
+			unsigned long x = total;
+			if (!hookrec_is_target())
+				return 0;
+			for (int i = 0; i < 2000; i++) x = (x ^ x >> 7) * 2654435761u + i;
+			total = x;
+			return 0;
+		}
+	END
+	"$HOOKREC" record -q -g -e busy.c -e cpu-clock dd if=/dev/zero of=/dev/null bs=1 count=40000 >/dev/null
+	rm busy.c
+	hr report --annotate churn
+	assert_status 0
+	assert_matches "${lines[0]}" '^# bpf_prog_[0-9a-f]{16}_churn: [0-9]+ samples'
+	assert_matches "$(hottest_line <<<"$output")" '^ +(9[0-9]|100)\.[0-9]+% .* 8 .*2654435761u'
+	assert_contains "$output" "total = x;"
+	hr report --folded
+	assert_matches "$output" ';bpf_prog_[0-9a-f]{16}_churn [0-9]+'
+}
+
+@test "events are kept apart" {
+	need_perf
+	perf_record -e cpu-clock:u,page-faults:u -o perf.data "$PROGRAM"
+	hr report
+	assert_equal "$(grep -c '^# Samples' <<<"$output")" 2
+	hr report --folded
+	assert_contains "$stderr" "showing 'cpu-clock:u'"
+	hr report --event page-faults
+	assert_equal "${lines[0]##* }" "'page-faults:u'"
+	assert_lacks "$output" cpu-clock
+	hr report --event cycles
+	assert_status 1
+	assert_contains "$stderr" "it has: cpu-clock:u, page-faults:u"
+}
+
+@test "nothing to report is an error, and the recording is never overwritten" {
+	"$TOOLS/made_up_recording" rounds 0 >empty.data
+	hr report -i empty.data --flamegraph graph.svg
+	assert_status 1
+	assert_contains "$stderr" "no samples"
+	[[ ! -e graph.svg ]]
+	"$TOOLS/made_up_recording" names | tee copy >perf.data
+	hr report --pid 1
+	assert_status 1
+	assert_contains "$stderr" "passes the filters"
+	hr report --flamegraph ./perf.data
+	assert_status 2
+	cmp perf.data copy
+}
+
+@test "long work shows progress on a terminal, and clears it" {
+	need_tool script
+	"$TOOLS/made_up_recording" rounds 50000 >perf.data
+	local slowly="{ head -c 3000000 perf.data; sleep 0.5; tail -c +3000001 perf.data; }"
+	run script -qec "$slowly | $HOOKREC report -i - >report.txt; echo end" /dev/null </dev/null
+	assert_contains "$output" "hookrec: reading, "
+	assert_contains "$output" $'\r\033[Kend'
+	run bash -c "$slowly | $HOOKREC report -i - >report.txt"
+	assert_equal "$output" ""
+}

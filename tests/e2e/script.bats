@@ -1,0 +1,209 @@
+#!/usr/bin/env bats
+# `hookrec script`: the same text as perf's, any recording in, and bad input refused.
+load common
+load reading
+
+# same_as_perf FILE OPTION...
+same_as_perf() {
+	perf script -f -i "$@" >theirs.txt 2>perf.log </dev/null || fail "perf failed: $*" "$(cat perf.log)"
+	"$HOOKREC" script -i "$@" >ours.txt
+	[[ -s theirs.txt ]] || fail "perf printed nothing: $*"
+	diff theirs.txt ours.txt >difference.txt || fail "not as perf: $*" "$(head difference.txt)"
+}
+
+@test "fields and formats are perf's" {
+	need_perf
+	local options
+	for options in "" -G --ns --reltime --deltatime "--max-stack 2" "--stop-bt heavy" \
+		"-F comm,ip" "-F ip,sym,dso" "-F +pid,+misc,+tod" "-F sw:-period,-cpu" \
+		"-G -S spin -F +insn,+insnlen,+flags" "-G -S spin -F +srcline,+srccode"; do
+		# shellcheck disable=SC2086 # several words
+		same_as_perf "$PROFILE" $options
+	done
+}
+
+@test "filters choose the samples that perf's do" {
+	need_perf
+	local pid cpu time options
+	read -r pid cpu time < <("$HOOKREC" script -i "$PROFILE" -G -F pid,cpu,time | sed -n 50p | tr -d '[]:')
+	for options in "--pid $pid" "--tid $pid,1" "-C $((10#$cpu))" "--time $time," "--time ,$time" \
+		"--time 10%/2,10%/5" "--time 20%-35%" "-c sh,two_callers --dsos two_callers"; do
+		# shellcheck disable=SC2086 # several words
+		same_as_perf "$PROFILE" -G $options
+	done
+	hr script -i "$PROFILE" -c other
+	assert_status 0
+	assert_equal "$output" ""
+}
+
+@test "the header and other records are perf's" {
+	need_perf
+	same_as_perf "$PROFILE" --header-only -I
+	same_as_perf "$PROFILE" --header -G -F +misc --show-{task,mmap,switch,namespace,bpf,lost}-events
+	"$HOOKREC" script -i "$PROFILE" -G -F +misc --show-all-events >all.txt
+	assert_equal "$(grep -c PERF_RECORD_ all.txt)" "$(grep -c PERF_RECORD_ theirs.txt)"
+	same_as_perf "$PROFILE" -G --show-round-events
+}
+
+@test "-D shows the kernel's records as perf does" {
+	need_perf
+	local pattern='PERF_RECORD_(SAMPLE|MMAP|COMM|FORK|EXIT|SWITCH)|^\. |^\.\.\.|^0x.*event: '
+	perf script -i "$PROFILE" -D | grep -aE "$pattern" >theirs.txt
+	"$HOOKREC" script -i "$PROFILE" -D | grep -aE "$pattern" | diff theirs.txt -
+}
+
+@test "tracepoints, groups, registers and addresses are perf's" {
+	need_perf
+	perf_record -g -e sched:sched_switch,sched:sched_process_exec,kmem:kmalloc,raw_syscalls:sys_exit -o trace.data sleep 0.01
+	same_as_perf trace.data -G
+	assert_contains "$(cat ours.txt)" "prev_comm=sleep"
+	same_as_perf trace.data -F trace:time,event,trace,ip
+	perf_record -e '{cpu-clock,page-faults}:Su' -d -W --user-regs --intr-regs --data-page-size -o group.data "$PROGRAM"
+	same_as_perf group.data -S spin -F +addr,+data_src,+weight,+uregs,+iregs,+data_page_size
+}
+
+@test "call chains unwound by DWARF show inlined functions as perf does" {
+	need_perf
+	perf_record --call-graph dwarf,1024 -e cpu-clock:u -F 200 -o dwarf.data "$PROGRAM"
+	same_as_perf dwarf.data -S spin --max-stack 3
+	assert_matches "$(cat ours.txt)" 'mix\+0x[0-9a-f]+ \(inlined\)'
+	same_as_perf dwarf.data -S spin --max-stack 3 --no-inline
+}
+
+@test "pipes, compressed files and directories" {
+	need_perf
+	perf_record -g -e cpu-clock:u -z -o - "$PROGRAM" | tee stream.data | "$HOOKREC" script >live.txt
+	perf script -i - <stream.data | diff - live.txt
+	assert_contains "$(cat live.txt)" "heavy+0x"
+	perf_record -g -e cpu-clock:u -z --threads -o folder "$PROGRAM"
+	same_as_perf folder
+	"$HOOKREC" script -i - < <(cat "$PROFILE") | diff - <("$HOOKREC" script -i "$PROFILE")
+}
+
+@test "our own recordings print as in perf" {
+	need_perf
+	"$HOOKREC" record -q -g -e cpu-clock:u -e sched:sched_process_exit --switch-events -o ours.data "$PROGRAM"
+	same_as_perf ours.data -G --header --show-{task,mmap,switch}-events
+	same_as_perf ours.data -S spin
+}
+
+@test "every public recording reads alike by name and through a pipe" {
+	need_shared traces/public
+	local file
+	for file in "$SHARED"/traces/public/*.data; do
+		"$HOOKREC" script --no-itrace --show-all-events -i "$file" >named.txt 2>log.txt || fail "$file" "$(cat log.txt)"
+		"$HOOKREC" script --no-itrace --show-all-events -i - < <(cat "$file") 2>/dev/null | cmp - named.txt
+		[[ -s named.txt ]] || fail "nothing in $file"
+	done
+}
+
+@test "public recordings that perf 6.1 refuses give their known samples" {
+	need_shared traces/public
+	local known
+	for known in lpd.fibo.compressed2.pipe:547 lpd.sleep.compressed:8 lpd.sleep.compressed2:7 \
+		lpd.sleep.compressed2.pipe:7 lpd.sleep:7 tracepoints.perf:539; do
+		hr script -G -F tid -i "$SHARED/traces/public/${known%:*}.data"
+		assert_status 0
+		assert_equal "${#lines[@]}" "${known#*:}"
+	done
+}
+
+@test "public recordings print as in perf" {
+	need_shared traces/public
+	need_tool perf
+	local name
+	for name in armv7-3.4 callgraph-3.8 ctx_switch_namespaces-4.14 group_desc-4.14 hybrid_topology i686-3.4 \
+		lost_samples-4.4 remmap-3.2 branch-4.14 branch_stack_spec branch_stack_hw_index; do
+		same_as_perf "$SHARED/traces/public/quipper.$name.data" --header -I -F +brstack \
+			--show-{task,mmap,switch,namespace,bpf}-events
+	done
+}
+
+@test "a recording without rounds is sorted in flat memory" {
+	local count peak=()
+	for count in 200000 1000000; do
+		"$TOOLS/made_up_recording" shuffled $count |
+			command time -f %M -o peak.txt "$HOOKREC" script -i - -F time >times.txt
+		peak+=("$(cat peak.txt)")
+		assert_equal "$(wc -l <times.txt)" $count
+		LC_ALL=C sort -cu times.txt
+	done
+	((peak[1] < peak[0] + 4096)) || fail "peak memory grew: ${peak[*]} KiB"
+}
+
+@test "lost samples are counted and shown" {
+	"$TOOLS/made_up_recording" names >perf.data
+	hr script --show-lost-events
+	assert_status 0
+	assert_contains "$output" "PERF_RECORD_LOST lost 30"
+	assert_contains "$stderr" "30 samples were lost while recording (75.00%)"
+}
+
+@test "a recording cut short gives what it has, with a warning" {
+	"$TOOLS/made_up_recording" rounds 100 | head -c -100 >perf.data
+	hr script -G
+	assert_status 0
+	assert_equal "${#lines[@]}" 99
+	assert_contains "$stderr" "cut short at offset 0x3218"
+}
+
+@test "a truncated or corrupt file gives what is readable, the offset and status 1" {
+	need_perf
+	head -c 20000 "$PROFILE" >short.data
+	hr script -i short.data
+	assert_status 1
+	assert_contains "$output" spin
+	assert_contains "$stderr" "truncated at offset 0x4e20"
+	cp "$PROFILE" holed.data
+	dd if=/dev/zero of=holed.data bs=1000 seek=20 count=1 conv=notrunc status=none
+	hr script -i holed.data -G
+	assert_status 1
+	assert_contains "$stderr" "corrupt at offset 0x4e"
+	assert_equal "${lines[-1]}" "$("$HOOKREC" script -i "$PROFILE" -G | tail -1)"
+}
+
+@test "what is no recording is named as such" {
+	: >empty
+	mkdir folder
+	printf '2ELIFREP%0100d' 0 >swapped
+	local known
+	for known in "$PROGRAM:not a perf.data recording" "empty:it is empty" "folder:a file named 'data'" \
+		"swapped:other byte order" "missing:No such file"; do
+		hr script -i "${known%%:*}"
+		assert_status 1
+		assert_contains "$stderr" "${known#*:}"
+	done
+	hr script </dev/null
+	assert_contains "$stderr" "hookrec record"
+}
+
+@test "wrong usage has status 2, and a field that was not recorded says how to get it" {
+	"$TOOLS/made_up_recording" names >perf.data
+	local options
+	for options in "-F simoff" "--time 2,1" "--pid x" "-C 3-" "--max-stack 0" --show-mmap-event5 "a b"; do
+		# shellcheck disable=SC2086 # several words
+		hr script $options
+		assert_status 2
+	done
+	hr script -F +addr
+	assert_status 1
+	assert_contains "$stderr" "record with -d"
+}
+
+@test "a full disk is an error, and a reader that leaves is not" {
+	"$TOOLS/made_up_recording" rounds 10000 >perf.data
+	run bash -c '"$0" script >/dev/full' "$HOOKREC"
+	assert_status 1
+	assert_contains "$output" "No space left"
+	run bash -c 'trap "" PIPE; "$0" script | head -c 1 >/dev/null; exit "${PIPESTATUS[0]}"' "$HOOKREC"
+	assert_status 0
+	assert_equal "$output" ""
+}
+
+@test "control characters in names do not reach a terminal" {
+	need_tool script
+	"$TOOLS/made_up_recording" names >perf.data
+	run script -qec "$HOOKREC script" /dev/null </dev/null
+	assert_contains "$output" '\x1b[2Jescape'
+	assert_lacks "$output" $'\033[2J'
+}
