@@ -18,6 +18,7 @@
 
 struct hookrec_sample; /* hooks/api.h */
 struct hr_hooks;
+struct hr_losses; /* bpf/losses.h */
 
 enum hr_hook_point {
 	HR_HOOK_SETUP,
@@ -47,6 +48,7 @@ struct hr_address_name {
 /* Any member may be zero. */
 struct hr_hooks_options {
 	const struct hr_log *log;
+	const struct hr_losses *losses; /* what the programs found no room for */
 	/* Gives the name of a kernel address, or of one in process `pid`. */
 	struct hr_address_name (*name_address)(void *context, int pid, uint64_t address);
 	void *name_context;
@@ -79,7 +81,7 @@ bool hr_hooks_have(const struct hr_hooks *hooks, enum hr_hook_point point);
 /* Whether hooks or dumps may ask for the names of addresses. */
 bool hr_hooks_need_names(const struct hr_hooks *hooks);
 
-/* Applies one "NAME=VALUE" to every script that has such a global. */
+/* Applies one "NAME=VALUE" to every script that has such a global. The text must last. */
 HR_MUST_USE struct hr_error *hr_hooks_set(struct hr_hooks *hooks, const char *assignment);
 /* Runs the setup hooks, whose argv[0] is the script's path, and readies the objects to load. */
 HR_MUST_USE struct hr_error *hr_hooks_setup(struct hr_hooks *hooks, char *const *arguments,

@@ -49,6 +49,7 @@ struct hr_map {
 	uint32_t key_type; /* in `btf`; 0 if untyped */
 	uint32_t value_type;
 	const struct bpf_map *definition; /* NULL if no object declares it */
+	const struct bpf_object *object;
 
 	const struct hr_map_ops *ops; /* NULL until the map exists */
 	void *backend;
@@ -61,6 +62,8 @@ void hr_map_describe(struct hr_map *map, const struct bpf_object *object,
 
 /* Gives a described map its back end. Leaving `ops` NULL says that the type is not supported. */
 typedef struct hr_error *hr_map_opener(void *context, struct hr_map *map);
+/* Before loading: lets a plain array be mapped, so that its values have addresses. */
+void hr_map_prepare_kernel(struct hr_map *map);
 /* The kernel's back end, for a map of a loaded object. It takes no context. */
 hr_map_opener hr_map_open_kernel;
 void hr_map_close(struct hr_map *map);

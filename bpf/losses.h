@@ -1,0 +1,25 @@
+/*
+ * Counts what programs find no room for. The kernel keeps no count of failed map updates or ring
+ * buffer reservations, so each such helper call gets a test of its result, and a count on failure.
+ */
+#pragma once
+
+#include "base/log.h"
+#include "bpf/object.h"
+
+struct hr_losses;
+
+/* It needs no privilege, and costs nothing, until a call is replaced. */
+HR_MUST_USE struct hr_error *hr_losses_create(struct hr_losses **losses);
+void hr_losses_destroy(struct hr_losses *losses);
+
+/* Sets up `options` for the object of `script`, which must be the next to be opened. */
+void hr_losses_watch(struct hr_losses *losses, const struct hr_script *script,
+		     struct hr_object_options *options);
+
+/* `losses` may be NULL for both of these. */
+uint64_t hr_losses_of_map(const struct hr_losses *losses, const struct hr_script *script,
+			  const char *map);
+/* Warns of the losses whose map was chosen at run time, and says whether there were any. */
+bool hr_losses_report_unnamed(const struct hr_losses *losses, const struct hr_script *script,
+			      const struct hr_log *log);

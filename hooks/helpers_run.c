@@ -1,0 +1,121 @@
+/* What hooks can ask of the run, the clock and their own process. */
+#include <errno.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <time.h>
+
+#include "base/file.h"
+#include "hooks/format.h"
+#include "hooks/helpers.h"
+#include "hooks/state.h"
+
+enum {
+	MAX_LOOPS = 1 << 23, /* the kernel's limit */
+	COMM_SIZE = 16,
+};
+
+int hookrec_target_pid(void)
+{
+	return hr_current_hooks ? hr_current_hooks->target_pid : 0;
+}
+
+void hookrec_exit(int status)
+{
+	if (hr_current_hooks && !hr_current_hooks->exit_requests++)
+		hr_current_hooks->exit_status = status;
+}
+
+int hookrec_snapshot(void)
+{
+	const struct hr_hooks_options *options = &hr_current_hooks->options;
+	int result = options->snapshot ? options->snapshot(options->snapshot_context) : -ENODEV;
+
+	if (result)
+		hr_hook_warn_once("hookrec_snapshot() saved nothing; it needs a hardware trace in "
+				  "snapshot mode, as with -S -e intel_pt//");
+	return result;
+}
+
+long hookrec_bpf_loop(uint32_t count, long (*callback)(uint64_t index, void *context),
+		      void *context, uint64_t flags)
+{
+	if (flags)
+		return -EINVAL;
+	if (count > MAX_LOOPS)
+		return -E2BIG;
+	for (uint32_t i = 0; i < count; i++)
+		if ((int)callback(i, context))
+			return i + 1;
+	return count;
+}
+
+uint64_t hookrec_bpf_ktime_get_ns(void)
+{
+	return hr_now_ns();
+}
+
+static uint64_t read_clock(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * 1000000000ull + now.tv_nsec;
+}
+
+uint64_t hookrec_bpf_ktime_get_boot_ns(void)
+{
+	return read_clock(CLOCK_BOOTTIME);
+}
+
+uint64_t hookrec_bpf_ktime_get_coarse_ns(void)
+{
+	return read_clock(CLOCK_MONOTONIC_COARSE);
+}
+
+uint64_t hookrec_bpf_ktime_get_tai_ns(void)
+{
+	return read_clock(CLOCK_TAI);
+}
+
+uint32_t hookrec_bpf_get_prandom_u32(void)
+{
+	uint32_t value;
+
+	return getrandom(&value, sizeof(value), 0) == sizeof(value) ? value : (uint32_t)hr_now_ns();
+}
+
+uint32_t hookrec_bpf_get_smp_processor_id(void)
+{
+	if (hr_current_hooks && hr_current_hooks->options.current_cpu)
+		return hr_current_hooks->options.current_cpu();
+	return HR_MAX(sched_getcpu(), 0);
+}
+
+long hookrec_bpf_get_numa_node_id(void)
+{
+	unsigned int node = 0;
+
+	getcpu(NULL, &node);
+	return node;
+}
+
+uint64_t hookrec_bpf_get_current_pid_tgid(void)
+{
+	return (uint64_t)getpid() << 32 | (uint32_t)gettid();
+}
+
+uint64_t hookrec_bpf_get_current_uid_gid(void)
+{
+	return (uint64_t)getgid() << 32 | getuid();
+}
+
+long hookrec_bpf_get_current_comm(char *to, uint32_t size)
+{
+	char comm[COMM_SIZE] = "";
+
+	prctl(PR_GET_NAME, comm);
+	memset(to, 0, size);
+	snprintf(to, size, "%s", comm);
+	return 0;
+}

@@ -1,0 +1,196 @@
+/*
+ * A hook's pointer into a hash map leads to a copy. What the hook changed in it goes back field by
+ * field, so that programs' changes to the other fields survive.
+ */
+#include <errno.h>
+
+#include "hooks/state.h"
+
+struct hr_shadow {
+	struct hr_shadow *older;
+	struct hr_shadow *same_hash;
+	struct hr_map *map;
+	uint32_t cpu;
+	bool detached; /* its entry was deleted, so stores go nowhere */
+	/* The hook's value, the value as last seen, and the key. */
+	_Alignas(8) char bytes[];
+};
+
+static size_t value_room(const struct hr_map *map)
+{
+	return HR_ALIGN_UP((size_t)map->value_size, 8);
+}
+
+static char *seen_of(struct hr_shadow *shadow)
+{
+	return shadow->bytes + value_room(shadow->map);
+}
+
+static char *key_of(struct hr_shadow *shadow)
+{
+	return shadow->bytes + 2 * value_room(shadow->map);
+}
+
+static uint64_t hash_of(const struct hr_map *map, const void *key)
+{
+	return hr_hash_bytes(key, map->key_size) ^ (uintptr_t)map;
+}
+
+static bool stands_for(struct hr_shadow *shadow, const struct hr_map *map, const void *key)
+{
+	return shadow->map == map && !shadow->detached &&
+	       !memcmp(key_of(shadow), key, map->key_size);
+}
+
+/* Where the back end cannot store in place; a program's change in this instant can be lost. */
+static int merge(struct hr_shadow *shadow, uint32_t offset, uint32_t size)
+{
+	struct hr_map *map = shadow->map;
+	HR_AUTO_FREE char *whole = malloc(hr_map_whole_size(map));
+	int result = whole ? map->ops->lookup(map, key_of(shadow), whole) : -ENOMEM;
+
+	if (result)
+		return result;
+	memcpy(whole + shadow->cpu * hr_map_stride(map) + offset, shadow->bytes + offset, size);
+	return map->ops->update(map, key_of(shadow), whole, BPF_EXIST);
+}
+
+static int store_range(struct hr_shadow *shadow, uint32_t offset, uint32_t size)
+{
+	struct hr_map *map = shadow->map;
+	int result = map->ops->store ? 0 : -EOPNOTSUPP;
+
+	if (!memcmp(shadow->bytes + offset, seen_of(shadow) + offset, size))
+		return 0;
+	for (uint32_t at = offset, end = offset + size, width; !result && at < end; at += width) {
+		for (width = 8; at % width || at + width > end;)
+			width /= 2;
+		result = map->ops->store(map, key_of(shadow), shadow->cpu, at, shadow->bytes + at,
+					 width);
+	}
+	memcpy(seen_of(shadow) + offset, shadow->bytes + offset, size);
+	return result == -EOPNOTSUPP ? merge(shadow, offset, size) : result;
+}
+
+/* A field goes back whole: a counter set to 0 may differ from what was read in one byte only. */
+static int store_fields(struct hr_shadow *shadow, const struct hr_layout *layout)
+{
+	uint32_t size = shadow->map->value_size, word = size % 8 ? 4 : 8;
+	int result = 0;
+
+	HR_VEC_FOR_EACH(field, &layout->fields)
+		if (!result && field->kind != HR_FIELD_BYTES)
+			result = store_range(shadow, field->offset, field->size);
+	for (uint32_t at = 0; !result && at < size; at += word)
+		result = store_range(shadow, at, HR_MIN(word, size - at));
+	return result;
+}
+
+static void store(struct hr_hooks *hooks, struct hr_shadow *shadow)
+{
+	struct hr_map *map = shadow->map;
+	const struct hr_layout *layout;
+	int result;
+
+	if (shadow->detached || !memcmp(shadow->bytes, seen_of(shadow), map->value_size))
+		return;
+	layout = hr_hooks_value_layout(hooks, map);
+	result = layout ? store_fields(shadow, layout) : -ENOMEM;
+	memcpy(seen_of(shadow), shadow->bytes, map->value_size);
+	if (result && result != -ENOENT)
+		hr_hook_warn_once("a hook's store to a value of map '%s' failed: %s", map->name,
+				  strerror(-result));
+}
+
+static bool refresh(struct hr_shadow *shadow)
+{
+	struct hr_map *map = shadow->map;
+	HR_AUTO_FREE char *whole = malloc(hr_map_whole_size(map));
+
+	shadow->detached =
+		shadow->detached || !whole || map->ops->lookup(map, key_of(shadow), whole);
+	if (shadow->detached)
+		return false;
+	memcpy(shadow->bytes, whole + shadow->cpu * hr_map_stride(map), map->value_size);
+	memcpy(seen_of(shadow), shadow->bytes, map->value_size);
+	return true;
+}
+
+static struct hr_shadow *create(struct hr_hooks *hooks, struct hr_map *map, const void *key,
+				uint32_t cpu)
+{
+	HR_AUTO_FREE struct hr_shadow *shadow =
+		malloc(sizeof(*shadow) + 2 * value_room(map) + map->key_size);
+	HR_AUTO_ERROR struct hr_error *error = NULL;
+	uint64_t hash = hash_of(map, key);
+
+	if (!shadow)
+		return NULL;
+	*shadow = (struct hr_shadow){ hooks->newest_shadow, hr_table_get(&hooks->shadows, hash),
+				      map, cpu, false };
+	memcpy(key_of(shadow), key, map->key_size);
+	if (!refresh(shadow) || (error = hr_table_put(&hooks->shadows, hash, shadow)))
+		return NULL;
+	hooks->newest_shadow = shadow;
+	return HR_TAKE(shadow);
+}
+
+void *hr_shadow_lookup(struct hr_hooks *hooks, struct hr_map *map, const void *key, uint32_t cpu)
+{
+	struct hr_shadow *shadow = hr_table_get(&hooks->shadows, hash_of(map, key));
+
+	hr_shadows_store(hooks, map, key);
+	while (shadow && !(shadow->cpu == cpu && stands_for(shadow, map, key)))
+		shadow = shadow->same_hash;
+	if (!shadow)
+		shadow = create(hooks, map, key, cpu);
+	else if (!refresh(shadow))
+		shadow = NULL;
+	hooks->last_used_shadow = shadow;
+	return shadow ? shadow->bytes : NULL;
+}
+
+void hr_shadows_store(struct hr_hooks *hooks, struct hr_map *map, const void *key)
+{
+	/* The likeliest to have changed need not wait for the hook to end. */
+	if (hooks->last_used_shadow)
+		store(hooks, hooks->last_used_shadow);
+	for (struct hr_shadow *shadow = key ? hr_table_get(&hooks->shadows, hash_of(map, key))
+					    : hooks->newest_shadow;
+	     shadow; shadow = key ? shadow->same_hash : shadow->older)
+		if (shadow->map == map)
+			store(hooks, shadow);
+}
+
+void hr_shadows_refresh(struct hr_hooks *hooks, struct hr_map *map, const void *key)
+{
+	for (struct hr_shadow *shadow = hr_table_get(&hooks->shadows, hash_of(map, key)); shadow;
+	     shadow = shadow->same_hash)
+		if (stands_for(shadow, map, key))
+			refresh(shadow);
+}
+
+void hr_shadows_release(struct hr_hooks *hooks, const struct hr_shadow *keep)
+{
+	while (hooks->newest_shadow != keep) {
+		struct hr_shadow *shadow = hooks->newest_shadow;
+		uint64_t hash = hash_of(shadow->map, key_of(shadow));
+
+		store(hooks, shadow);
+		if (shadow->same_hash)
+			hr_table_probe(&hooks->shadows, hash)->value = shadow->same_hash;
+		else
+			hr_table_remove(&hooks->shadows, hash);
+		hooks->newest_shadow = shadow->older;
+		free(shadow);
+	}
+	hooks->last_used_shadow = NULL;
+}
+
+void hr_hooks_sync(struct hr_hooks *hooks)
+{
+	for (struct hr_shadow *shadow = hooks->newest_shadow; shadow; shadow = shadow->older) {
+		store(hooks, shadow);
+		refresh(shadow);
+	}
+}
