@@ -1,0 +1,163 @@
+#include "bpf/probe/image.h"
+
+#include <bpf/btf.h>
+#include <errno.h>
+#include <fnmatch.h>
+
+#include "base/text.h"
+#include "bpf/probe/inspect.h"
+#include "bpf/probe/probe.h"
+
+enum {
+	BLOCK_SIZE = 256 << 10
+};
+
+static void image_destroy(struct hr_image *image)
+{
+	if (image->debug)
+		image->set->inspector->release(image->debug);
+	if (image->elf)
+		hr_elf_close(image->elf);
+	while (image->btfs.count)
+		btf__free(image->btfs.items[--image->btfs.count].btf);
+	HR_VEC_DEINIT(&image->btfs);
+	HR_VEC_FOR_EACH(block, &image->blocks)
+		free(*block);
+	HR_VEC_DEINIT(&image->blocks);
+	HR_VEC_DEINIT(&image->functions);
+	free(image->key);
+	free(image->name);
+	free(image);
+}
+
+HR_DEFINE_CLEANUP(struct hr_image, image_destroy)
+
+void hr_images_deinit(struct hr_images *images)
+{
+	HR_VEC_FOR_EACH(image, &images->images)
+		image_destroy(*image);
+	HR_VEC_DEINIT(&images->images);
+}
+
+struct hr_error *hr_images_get(struct hr_images *images, const char *exec, const char *module,
+			       struct hr_image **image)
+{
+	const struct hr_image_ops *ops = exec ? &hr_user_ops : &hr_kernel_ops;
+	const char *key = exec ?: module ?: "";
+
+	HR_VEC_FOR_EACH(known, &images->images) {
+		*image = *known;
+		if ((*image)->ops == ops && !strcmp((*image)->key, key))
+			return NULL;
+	}
+
+	HR_CLEANUP(image_destroy_ptr) struct hr_image *new = HR_OR_NOMEM(calloc(1, sizeof(*new)));
+
+	new->ops = ops;
+	new->set = images;
+	new->key = HR_OR_NOMEM(strdup(key));
+	HR_TRY(exec ? hr_user_image_read(new) : hr_kernel_image_read(new));
+	HR_VEC_PUSH(&images->images, new);
+	*image = HR_TAKE(new);
+	return NULL;
+}
+
+static const char *keep(struct hr_image *image, const char *text, size_t length)
+{
+	if (!image->blocks.count || image->block_used + length >= BLOCK_SIZE) {
+		char **block = HR_VEC_ADD(&image->blocks);
+
+		if (!block || !(*block = calloc(1, HR_MAX(length + 1, (size_t)BLOCK_SIZE))))
+			return NULL;
+		image->block_used = 0;
+	}
+
+	char *copy = image->blocks.items[image->blocks.count - 1] + image->block_used;
+
+	image->block_used += length + 1;
+	return memcpy(copy, text, length);
+}
+
+struct hr_error *hr_image_add_function(struct hr_image *image, struct hr_function function)
+{
+	function.name = HR_OR_NOMEM(keep(image, function.name, strcspn(function.name, "@")));
+	if (function.module)
+		function.module =
+			HR_OR_NOMEM(keep(image, function.module, strlen(function.module)));
+	HR_VEC_PUSH(&image->functions, function);
+	return NULL;
+}
+
+/* Of several names for one function, the one that people know has the fewest underscores. */
+static bool is_plainer(const char *name, const char *other)
+{
+	return strspn(name, "_") < strspn(other, "_");
+}
+
+const struct hr_function *hr_image_function_at(const struct hr_image *image, uint64_t address)
+{
+	const struct hr_function *best = NULL;
+
+	HR_VEC_FOR_EACH(function, &image->functions) {
+		if (address < function->address ||
+		    address - function->address >= (function->size ?: 1))
+			continue;
+		if (!best || function->address > best->address ||
+		    (function->address == best->address && is_plainer(function->name, best->name)))
+			best = function;
+	}
+	return best;
+}
+
+bool hr_function_is_callable(const struct hr_function *function)
+{
+	return !strstr(function->name, ".cold") && !hr_skip_prefix(function->name, "__pfx_") &&
+	       !hr_skip_prefix(function->name, "__cfi_");
+}
+
+struct hr_error *hr_image_lacks_debug_info(const struct hr_image *image, const char *purpose,
+					   const char *otherwise)
+{
+	if (!image->set->inspector)
+		return hr_error_code(ENOTSUP,
+				     "a stand-alone tool cannot read the debug info of %s %s; %s",
+				     image->name, purpose, otherwise);
+	return hr_error_code(
+		ENOTSUP, "%s has no debug info for this code, which it takes %s; %s, or %s",
+		image->name, purpose,
+		hr_image_is_user(image) ? "compile it with -g, install its debug package"
+					: "install the kernel's debug package",
+		otherwise);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+struct hr_error *hr_probe_for_each_function(const char *file, const char *module,
+					    const char *pattern, hr_probe_function_visitor *visit,
+					    void *context)
+{
+	HR_AUTO_IMAGES struct hr_images images = { 0 };
+	HR_AUTO_VEC HR_VEC(const char *) names = { 0 };
+	struct hr_image *image;
+
+	HR_TRY(hr_images_get(&images, file, module, &image));
+	if (!image->functions.count)
+		return hr_error_code(ENOENT,
+				     "%s names no functions: it is stripped; install its "
+				     "debug package, or probe it by offset (0xOFFSET)",
+				     image->name);
+	HR_VEC_FOR_EACH(function, &image->functions) {
+		if (hr_function_is_callable(function) &&
+		    (!pattern || !fnmatch(pattern, function->name, 0)))
+			HR_VEC_PUSH(&names, function->name);
+	}
+	HR_VEC_SORT(&names, compare_names);
+	HR_VEC_FOR_EACH(name, &names) {
+		if (name == names.items || strcmp(name[-1], *name))
+			HR_TRY(visit(context, *name));
+	}
+	return NULL;
+}
