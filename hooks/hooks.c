@@ -138,11 +138,10 @@ bool hr_hooks_need_names(const struct hr_hooks *hooks)
 			if (map->type == BPF_MAP_TYPE_STACK_TRACE)
 				return true;
 		for (size_t i = 0; i < manifest->import_count; i++)
-			if (!strcmp(manifest->imports[i], "hookrec_usym") ||
-			    !strcmp(manifest->imports[i], "hookrec_ksym"))
+			if (!strcmp(manifest->imports[i], "hookrec_usym"))
 				return true;
 	}
-	return hr_hooks_have(hooks, HR_HOOK_SAMPLE);
+	return false;
 }
 
 static struct hr_error *call_setup(struct hr_hooks *hooks, struct hr_hook *hook,

@@ -78,7 +78,7 @@ HR_DEFINE_CLEANUP(struct hr_hooks, hr_hooks_destroy)
 HR_MUST_USE struct hr_error *hr_hooks_add(struct hr_hooks *hooks, const struct hr_script *script,
 					  struct bpf_object *object);
 bool hr_hooks_have(const struct hr_hooks *hooks, enum hr_hook_point point);
-/* Whether hooks or dumps may ask for the names of addresses. */
+/* Whether hooks or dumps may ask for the names of user addresses. */
 bool hr_hooks_need_names(const struct hr_hooks *hooks);
 
 /* Applies one "NAME=VALUE" to every script that has such a global. The text must last. */
