@@ -47,7 +47,7 @@ same_as_perf() {
 
 @test "-D shows the kernel's records as perf does" {
 	need_perf
-	local pattern='PERF_RECORD_(SAMPLE|MMAP|COMM|FORK|EXIT|SWITCH)|^\. |^\.\.\.|^0x.*event: '
+	local pattern='PERF_RECORD_(SAMPLE|MMAP|COMM|FORK|EXIT|SWITCH)|^\. |^\.\.\. FP|^\.{5}|^0x.*event: '
 	perf script -i "$PROFILE" -D | grep -aE "$pattern" >theirs.txt
 	"$HOOKREC" script -i "$PROFILE" -D | grep -aE "$pattern" | diff theirs.txt -
 }

@@ -5,7 +5,8 @@
 #define PLACE_FIELDS (HR_FIELD(SYM) | HR_FIELD(SYMOFF) | HR_FIELD(DSO) | HR_FIELD(SRCLINE))
 
 enum {
-	TEXT_BITS = 14
+	TEXT_BITS = 14,
+	SHORT_TEXT = 80
 };
 
 /* The ways in which one address is written. */
@@ -157,6 +158,20 @@ static bool format_and_cache(struct hr_printer *printer, uint64_t fields, enum f
 	return entry->ends_chain;
 }
 
+/* Copies of a fixed size compile to a few moves, where one of the exact size is a slow loop. */
+static inline void add_cached(struct hr_buf *out, const struct hr_cached_text *entry)
+{
+	char *end = hr_buf_reserve(out, sizeof(entry->text));
+
+	if (!end)
+		return;
+	memcpy(end, entry->text, SHORT_TEXT);
+	if (entry->size > SHORT_TEXT)
+		memcpy(end + SHORT_TEXT, entry->text + SHORT_TEXT,
+		       sizeof(entry->text) - SHORT_TEXT);
+	out->size += entry->size;
+}
+
 /* The hot path. Returns whether a call chain is to end here. */
 static inline bool print_place(struct hr_printer *printer, uint64_t fields, enum form form,
 			       int32_t space, uint64_t time, uint64_t address, struct hr_buf *out)
@@ -175,7 +190,7 @@ static inline bool print_place(struct hr_printer *printer, uint64_t fields, enum
 	if (entry->address == address && entry->space == space && entry->style == style &&
 	    entry->generation == *printer->generation && time >= entry->from &&
 	    time < entry->until) {
-		hr_buf_add(out, entry->text, entry->size);
+		add_cached(out, entry);
 		return entry->ends_chain;
 	}
 	entry->address = address;
