@@ -1,6 +1,7 @@
 #include "driver/reading.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
@@ -92,13 +93,39 @@ struct hr_error *hr_read_options_finish(struct hr_read_options *options, int arg
 	return hr_filter_init(&filter, &options->filter, NULL);
 }
 
+static bool input_is_pipe(void)
+{
+	struct stat status;
+
+	return !fstat(STDIN_FILENO, &status) && S_ISFIFO(status.st_mode);
+}
+
 /* perf reads a pipe whenever it is given one; a script's idle standard input would then hang us. */
 static const char *default_path(void)
 {
-	struct stat status;
-	bool piped = !fstat(STDIN_FILENO, &status) && S_ISFIFO(status.st_mode);
+	return input_is_pipe() && access("perf.data", F_OK) ? "-" : "perf.data";
+}
 
-	return piped && access("perf.data", F_OK) ? "-" : "perf.data";
+static void on_first_interrupt(int signal HR_UNUSED)
+{
+	static const char notice[] =
+		"\nhookrec: reading on until the pipe ends; Ctrl-C again stops\n";
+	int saved = errno;
+
+	(void)!write(STDERR_FILENO, notice, sizeof(notice) - 1);
+	errno = saved;
+}
+
+/* Ctrl-C is how the recorder at the pipe's other end is stopped, and its last records count. */
+static void outlast_recorder(void)
+{
+	struct sigaction action;
+
+	if (sigaction(SIGINT, NULL, &action) || action.sa_handler != SIG_DFL)
+		return;
+	action = (struct sigaction){ .sa_handler = on_first_interrupt,
+				     .sa_flags = SA_RESTART | SA_RESETHAND };
+	sigaction(SIGINT, &action, NULL);
 }
 
 struct hr_error *hr_reading_open(struct hr_reading *reading, const struct hr_read_options *options,
@@ -111,6 +138,8 @@ struct hr_error *hr_reading_open(struct hr_reading *reading, const struct hr_rea
 	hr_text_output_init(&reading->output, STDOUT_FILENO);
 	session.log = &reading->progress.log;
 	session.path = session.path ?: default_path();
+	if (!strcmp(session.path, "-") && input_is_pipe())
+		outlast_recorder();
 	error = hr_session_open(&session, &reading->session);
 	if (error && !options->session.path &&
 	    (error->code == ENOENT || !strcmp(session.path, "-")))

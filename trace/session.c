@@ -97,7 +97,7 @@ static struct hr_error *dispatch(void *context, const struct hr_record *record)
 	}
 	if (record->type == PERF_RECORD_LOST)
 		session->lost_in_rings += record->lost.count;
-	if (record->type == PERF_RECORD_LOST_SAMPLES)
+	if (record->type == PERF_RECORD_LOST_SAMPLES && !(record->misc & HR_MISC_LOST_BY_FILTER))
 		session->lost_by_count += record->lost.count;
 	if (!session->preloaded)
 		HR_TRY(feed_machine(session, record));
@@ -221,6 +221,7 @@ struct hr_error *hr_session_push(struct hr_session *session, const struct perf_e
 		return hr_order_add(session->live_order, time, record, record->size, 0);
 	if (record->type == HR_RECORD_FINISHED_ROUND)
 		HR_TRY(hr_order_end_round(session->live_order));
+	HR_TRY(hr_order_catch_up(session->live_order));
 	HR_TRY(hr_header_add_record(session->header, record, record->size));
 	return dispatch_live(session, record, record->size, 0);
 }

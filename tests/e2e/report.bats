@@ -144,3 +144,17 @@ hottest_line() {
 	run bash -c "$slowly | $HOOKREC report -i - >report.txt"
 	assert_equal "$output" ""
 }
+
+@test "the Ctrl-C that stops a piped recorder still gives the report" {
+	local pid writer
+	mkfifo pipe
+	env --default-signal=INT "$HOOKREC" report -i - <pipe >report.txt 2>log.txt &
+	pid=$!
+	exec {writer}>pipe
+	"$TOOLS/made_up_recording" rounds 5000 >&"$writer"
+	kill -INT $pid
+	wait_until grep -q "Ctrl-C again" log.txt
+	exec {writer}>&-
+	wait $pid
+	assert_contains "$(cat report.txt)" "Samples: 5000 of"
+}

@@ -161,18 +161,49 @@ TEST(compressed_records_may_straddle_chunks_of_any_size)
 	}
 }
 
-TEST(unknown_records_odd_sizes_and_payloads_are_passed)
+TEST(foreign_records_odd_sizes_and_payloads_are_passed)
 {
 	HR_AUTO_BUF struct hr_buf stream = { 0 };
 	const struct hr_auxtrace_body aux = { .size = 1001 };
 
 	start_pipe(&stream);
-	handmade_record(&stream, 120, 0, "odd", 3);
+	handmade_record(&stream, HR_RECORD_SIMPLEPERF_START + 1, 0, "odd", 3);
 	handmade_record(&stream, HR_RECORD_AUXTRACE, 0, &aux, sizeof(aux));
 	hr_buf_fill(&stream, 9, aux.size);
 	add_samples(&stream);
 	assert_whole(read_bytes(&stream));
 	assert_whole(read_with(open_through_pipe, &stream));
+}
+
+TEST(a_record_of_an_unknown_type_is_skipped_with_a_warning)
+{
+	HR_AUTO_BUF struct hr_buf file = { 0 };
+	size_t start = start_file(&file);
+
+	file.data[start] = 40;
+
+	OUTCOME outcome = read_bytes(&file);
+
+	assert_null(outcome.error);
+	assert_int_equal(outcome.times.count, SAMPLES - 1);
+	assert_non_null(strstr(hr_buf_str(&outcome.warnings), "the first at offset 0xf8"));
+}
+
+TEST(a_record_that_comes_rounds_late_is_sorted_in_a_file_and_reported_in_a_pipe)
+{
+	HR_AUTO_BUF struct hr_buf stream = { 0 };
+
+	start_pipe(&stream);
+	for (uint64_t time = 2; time <= SAMPLES + 1; time++) {
+		handmade_sample(&stream, 7, time > SAMPLES ? 1 : time, &time, 1);
+		handmade_record(&stream, HR_RECORD_FINISHED_ROUND, 0, NULL, 0);
+	}
+	assert_whole(read_bytes(&stream));
+
+	OUTCOME outcome = read_with(open_through_pipe, &stream);
+
+	assert_int_equal(outcome.times.count, SAMPLES);
+	assert_non_null(strstr(hr_buf_str(&outcome.warnings), "too late"));
 }
 
 TEST(aux_payloads_of_a_pipe_can_be_read_by_offset)
@@ -331,11 +362,14 @@ TEST(sorting_is_exact_and_stable_in_any_amount_of_memory)
 			if (serial % round_length)
 				continue;
 			assert_ok(hr_order_end_round(order));
+			if (trial % 2)
+				assert_ok(hr_order_catch_up(order));
 			floor = newest_before;
 			newest_before = newest;
 		}
 		/* Rounds release records early. */
-		assert_int_equal(sorted.count > 0, round_length <= total);
+		if (trial % 2)
+			assert_int_equal(sorted.count > 0, round_length <= total);
 		assert_ok(hr_order_finish(order));
 		assert_int_equal(sorted.count, total);
 		assert_int_equal(hr_order_waiting(order), 0);
@@ -348,7 +382,10 @@ int main(void)
 		cmocka_unit_test(files_and_streams_read_alike_by_name_and_through_a_pipe),
 		cmocka_unit_test(attributes_may_be_older_or_newer_than_ours),
 		cmocka_unit_test(compressed_records_may_straddle_chunks_of_any_size),
-		cmocka_unit_test(unknown_records_odd_sizes_and_payloads_are_passed),
+		cmocka_unit_test(foreign_records_odd_sizes_and_payloads_are_passed),
+		cmocka_unit_test(a_record_of_an_unknown_type_is_skipped_with_a_warning),
+		cmocka_unit_test(
+			a_record_that_comes_rounds_late_is_sorted_in_a_file_and_reported_in_a_pipe),
 		cmocka_unit_test(aux_payloads_of_a_pipe_can_be_read_by_offset),
 		cmocka_unit_test(a_file_cut_anywhere_gives_its_whole_samples_and_the_offset),
 		cmocka_unit_test(a_killed_recorder_leaves_a_warning_and_no_error),

@@ -32,6 +32,7 @@ enum hr_record_type {
 	HR_RECORD_COMPRESSED2 = 83, /* as 81, with a 64-bit length before the padded data */
 	HR_RECORD_BPF_METADATA = 84,
 	HR_RECORD_TYPE_END,
+	HR_RECORD_SIMPLEPERF_START = 32768, /* Android's recorder numbers its own from here */
 };
 
 /* Bits of hr_file_header.features. A section for each set bit follows the data, in this order. */
@@ -93,8 +94,9 @@ enum hr_event_update_type {
 
 enum {
 	HR_BUILD_ID_MAX = 20,
-	HR_MISC_BUILD_ID_SIZE = 1 << 15, /* a build id entry holds its length, in byte 20 */
-	HR_STRING_ALIGN = 64,		 /* strings in feature sections are padded to this */
+	HR_MISC_BUILD_ID_SIZE = 1 << 15,  /* a build id entry holds its length, in byte 20 */
+	HR_MISC_LOST_BY_FILTER = 1 << 15, /* a LOST_SAMPLES record counts what a filter dropped */
+	HR_STRING_ALIGN = 64,		  /* strings in feature sections are padded to this */
 	HR_COMPRESSION_ZSTD = 1,
 };
 

@@ -7,6 +7,10 @@
 #include "base/vec.h"
 #include "trace/perfdata/input.h"
 
+enum {
+	SLACK_SHARE = 32
+}; /* of the memory limit, for records that come rounds too late */
+
 /* A waiting record, in memory and in the scratch file alike. */
 struct item {
 	uint64_t time;
@@ -26,13 +30,22 @@ struct run {
 	struct hr_input input;
 };
 
+struct rounds {
+	uint64_t newest, newest_before; /* so far, and when the last round ended */
+	uint64_t complete;		/* nothing older should come any more */
+	uint64_t held_back;		/* what that was some bytes ago */
+	uint64_t bytes;
+	bool behind;
+};
+
 struct hr_order {
 	hr_order_visitor *visit;
 	void *context;
 	size_t memory_limit;
 	struct hr_buf items, keys, spare_keys;
-	uint64_t newest, newest_of_last_round;
+	struct rounds rounds;
 	uint64_t waiting;
+	uint64_t last_visited, late;
 	int scratch;
 	uint64_t scratch_size;
 	HR_VEC(struct run) runs; /* a heap, earliest first */
@@ -149,6 +162,8 @@ static struct hr_error *spill(struct hr_order *order)
 static struct hr_error *visit_item(struct hr_order *order, const struct item *item)
 {
 	order->waiting -= item->size;
+	order->late += item->time < order->last_visited;
+	order->last_visited = item->time;
 	return order->visit(order->context, item->bytes, item->size, item->offset);
 }
 
@@ -231,20 +246,41 @@ struct hr_error *hr_order_add(struct hr_order *order, uint64_t time, const void 
 	hr_buf_add(&order->keys, &key, sizeof(key));
 	order->items.size += item_size(size);
 	order->waiting += size;
-	order->newest = HR_MAX(order->newest, time);
+	order->rounds.bytes += size;
+	order->rounds.newest = HR_MAX(order->rounds.newest, time);
 	return hr_buf_check(&order->keys);
+}
+
+static struct hr_error *release(struct hr_order *order, uint64_t limit)
+{
+	HR_TRY(visit_until(order, limit));
+	/* Forgetting the times keeps one wild timestamp from spoiling every later round. */
+	if (!order->waiting)
+		order->rounds = (struct rounds){ 0 };
+	return NULL;
 }
 
 struct hr_error *hr_order_end_round(struct hr_order *order)
 {
-	uint64_t limit = order->newest_of_last_round;
+	struct rounds *rounds = &order->rounds;
+	uint64_t limit = rounds->held_back;
 
-	order->newest_of_last_round = order->newest;
-	HR_TRY(visit_until(order, limit));
-	/* Forgetting it keeps one wild timestamp from spoiling every later round. */
-	if (!order->waiting)
-		order->newest = order->newest_of_last_round = 0;
-	return NULL;
+	rounds->complete = rounds->newest_before;
+	rounds->newest_before = rounds->newest;
+	rounds->behind = true;
+	if (rounds->bytes < order->memory_limit / SLACK_SHARE)
+		return NULL;
+	rounds->held_back = rounds->complete;
+	rounds->bytes = 0;
+	return release(order, limit);
+}
+
+struct hr_error *hr_order_catch_up(struct hr_order *order)
+{
+	if (!order->rounds.behind)
+		return NULL;
+	order->rounds.behind = false;
+	return release(order, order->rounds.complete);
 }
 
 struct hr_error *hr_order_finish(struct hr_order *order)
@@ -261,6 +297,11 @@ struct hr_error *hr_order_finish(struct hr_order *order)
 uint64_t hr_order_waiting(const struct hr_order *order)
 {
 	return order->waiting;
+}
+
+uint64_t hr_order_late(const struct hr_order *order)
+{
+	return order->late;
 }
 
 struct hr_error *hr_order_create(size_t memory_limit, hr_order_visitor *visit, void *context,

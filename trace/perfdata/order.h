@@ -20,11 +20,15 @@ HR_DEFINE_CLEANUP(struct hr_order, hr_order_destroy)
 HR_MUST_USE struct hr_error *hr_order_add(struct hr_order *order, uint64_t time, const void *bytes,
 					  uint16_t size, uint64_t offset);
 /*
- * The recorder has emptied every ring once more. Nothing can now arrive that is older than the
- * newest record of the round before, so everything up to that is visited.
+ * The recorder has emptied every ring once more, so nothing should now arrive that is older than
+ * the newest record of the round before. A stalled CPU can break that rule: what is complete is
+ * therefore visited only some way further on, or when the caller catches up.
  */
 HR_MUST_USE struct hr_error *hr_order_end_round(struct hr_order *order);
+HR_MUST_USE struct hr_error *hr_order_catch_up(struct hr_order *order);
 HR_MUST_USE struct hr_error *hr_order_finish(struct hr_order *order);
 
 /* How many bytes of records are waiting. */
 uint64_t hr_order_waiting(const struct hr_order *order);
+/* How often a record was visited after a newer one. */
+uint64_t hr_order_late(const struct hr_order *order);

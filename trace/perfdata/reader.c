@@ -375,6 +375,9 @@ static struct hr_error *deliver(void *context, const void *bytes, size_t size, u
 	if (error)
 		return tolerate(&pass->reader->damage, offset, error);
 	record.offset = offset;
+	if (record.type != PERF_RECORD_SAMPLE && record.type < HR_RECORD_SIMPLEPERF_START &&
+	    !hr_record_type_is_known(record.type) && !pass->reader->damage.unknown++)
+		pass->reader->damage.unknown_offset = offset;
 	if (record.type == HR_RECORD_AUXTRACE)
 		record.auxtrace.size = pass->aux_size;
 	return pass->visit(pass->context, &record);
@@ -391,6 +394,9 @@ static struct hr_error *take(struct pass *pass, const struct hr_raw_record *raw)
 			return hr_order_add(pass->order, time, raw->bytes, raw->size, raw->offset);
 		if (raw->type == HR_RECORD_FINISHED_ROUND && pass->trust_rounds)
 			HR_TRY(hr_order_end_round(pass->order));
+		/* A pipe may have someone waiting at its end. */
+		if (raw->type != HR_RECORD_FINISHED_ROUND || !pass->reader->input.seekable)
+			HR_TRY(hr_order_catch_up(pass->order));
 	}
 	pass->aux_size = raw->payload_size;
 	return deliver(pass, raw->bytes, raw->size, raw->offset);
@@ -444,7 +450,11 @@ static struct hr_error *run_pass(struct pass *pass)
 	pass->trust_rounds = first_part < 0;
 	HR_TRY(take_all(pass, &pass->reader->input));
 	HR_TRY(take_parts(pass));
-	return pass->order ? hr_order_finish(pass->order) : NULL;
+	if (!pass->order)
+		return NULL;
+	HR_TRY(hr_order_finish(pass->order));
+	pass->reader->damage.late = hr_order_late(pass->order);
+	return NULL;
 }
 
 struct hr_error *hr_reader_for_each(struct hr_reader *reader, enum hr_record_order wanted,
@@ -478,7 +488,7 @@ void hr_reader_watch(struct hr_reader *reader, hr_progress_watcher *watch, void 
 	reader->watch_context = context;
 }
 
-static void warn_of_early_end(const struct hr_reader *reader)
+static void warn_of_flaws(const struct hr_reader *reader)
 {
 	const struct hr_damage *damage = &reader->damage;
 
@@ -486,6 +496,16 @@ static void warn_of_early_end(const struct hr_reader *reader)
 		hr_warn(reader->log,
 			"%s: the recording was cut short at offset %#" PRIx64 " (was the recorder killed, or the disk full?); what came before is shown",
 			reader->path, damage->cut ? damage->cut_offset : reader->sections_cut_at ?: reader->input.offset);
+	if (damage->unknown)
+		hr_warn(reader->log,
+			"%s: %" PRIu64
+			" records of unknown types were skipped, the first at offset %#" PRIx64,
+			reader->path, damage->unknown, damage->unknown_offset);
+	if (damage->late)
+		hr_warn(reader->log,
+			"%s: in %" PRIu64
+			" places, records were written too late to be put in time order",
+			reader->path, damage->late);
 	if (damage->text_offset)
 		hr_warn(reader->log,
 			"%s: text follows the last record, at offset %#" PRIx64 ", and is ignored",
@@ -499,7 +519,7 @@ struct hr_error *hr_reader_damage(const struct hr_reader *reader)
 	uint64_t places = damage->places + reader->header_damage.places;
 	bool finished = !reader->header.pipe && !reader->unfinished;
 
-	warn_of_early_end(reader);
+	warn_of_flaws(reader);
 	if (finished && !in_file(reader, reader->header.file.data))
 		return hr_error_new("%s: truncated at offset %#" PRIx64
 				    ": the header promises %" PRIu64

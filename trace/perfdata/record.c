@@ -394,9 +394,14 @@ static const struct {
 	TOOL(BPF_METADATA, NULL),
 };
 
+bool hr_record_type_is_known(uint32_t type)
+{
+	return type < HR_ARRAY_SIZE(kinds) && kinds[type].name;
+}
+
 const char *hr_record_type_name(uint32_t type)
 {
-	return type < HR_ARRAY_SIZE(kinds) && kinds[type].name ? kinds[type].name : "UNKNOWN";
+	return hr_record_type_is_known(type) ? kinds[type].name : "UNKNOWN";
 }
 
 /* A record too short for a trailer has none: some tools leave it off those that they make up. */

@@ -109,5 +109,6 @@ HR_MUST_USE struct hr_error *hr_record_parse(const struct hr_event_set *events, 
 /* Only the time, quickly; HR_NO_TIME if the record has none. `bytes` may be unaligned. */
 uint64_t hr_record_time(const struct hr_event_set *events, const void *bytes, size_t size);
 
+bool hr_record_type_is_known(uint32_t type);
 /* As in "MMAP2"; "UNKNOWN" for a type that is not known. */
 const char *hr_record_type_name(uint32_t type);

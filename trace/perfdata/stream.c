@@ -33,7 +33,8 @@ static struct perf_event_header header_at(const void *bytes)
 
 static bool is_header(struct perf_event_header header)
 {
-	return header.type && header.type < TYPE_LIMIT && header.size >= HEADER_SIZE;
+	return header.type && (header.type & ~HR_RECORD_SIMPLEPERF_START) < TYPE_LIMIT &&
+	       header.size >= HEADER_SIZE;
 }
 
 static struct hr_error *bad_header(struct perf_event_header header)
@@ -61,7 +62,7 @@ static bool can_resume(struct hr_input *input)
 		if (!bytes)
 			return at && input->filled - input->at == at;
 		header = header_at(bytes + at);
-		if (!is_header(header) || !strcmp(hr_record_type_name(header.type), "UNKNOWN"))
+		if (!is_header(header) || !hr_record_type_is_known(header.type))
 			return false;
 		at += header.size;
 	}

@@ -13,7 +13,9 @@ struct hr_damage {
 	uint64_t places;
 	bool cut; /* the data ends inside a record */
 	uint64_t cut_offset;
-	uint64_t text_offset; /* where text follows the last record, or 0 */
+	uint64_t text_offset;		  /* where text follows the last record, or 0 */
+	uint64_t unknown, unknown_offset; /* records of unknown types, and the first of them */
+	uint64_t late;
 };
 
 /* Takes `error` over. */
