@@ -1,0 +1,127 @@
+/* What a test's native code is linked to, and where each call of a BPF helper goes. */
+#include "driver/test/trial.h"
+
+typedef long hook_helper(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
+
+enum {
+	CACHED_IDS = 256
+};
+
+/* Looked up once for each helper, since programs call them in loops. */
+struct target {
+	const char *name;
+	hr_emulated_helper *emulated;
+	hook_helper *for_hooks;
+};
+
+static struct target find_target(uint64_t id)
+{
+	struct target target = { .name = hr_test_plan_helper(&hr_trial.suite->plan, id) };
+	char symbol[128];
+
+	if (!target.name)
+		hr_trial_check(hr_error_new("helper number %llu is unknown, so it cannot be mocked",
+					    (unsigned long long)id));
+	if (!strcmp(target.name, HR_ASSEMBLY))
+		hr_trial_check(hr_error_new("the program uses BPF inline assembly that cannot run "
+					    "natively; write it in C, or use --engine=kernel"));
+	target.emulated = hr_emulator_find(target.name);
+	snprintf(symbol, sizeof(symbol), HR_NATIVE_HELPER_PREFIX "%s", target.name);
+	if (strstr(target.name, "map_"))
+		target.for_hooks = hr_hooks_resolve(symbol);
+	return target;
+}
+
+static long use_mock(const struct hr_mock *mock, const union hr_argument *arguments)
+{
+	const struct hr_helper_output *output = hr_helper_output(mock->name);
+
+	if (output && (mock->data || !output->also_input)) {
+		size_t size = arguments[output->size].u32;
+
+		memset(arguments[output->buffer].pointer, 0, size);
+		if (mock->data)
+			memcpy(arguments[output->buffer].pointer, mock->data,
+			       HR_MIN(size, (size_t)HR_MOCK_PADDING));
+	}
+	return mock->value;
+}
+
+static long call_helper(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t id)
+{
+	static struct target cache[CACHED_IDS];
+	const union hr_argument arguments[] = { { a }, { b }, { c }, { d }, { e } };
+	struct target target = id < CACHED_IDS && cache[id].name ? cache[id] : find_target(id);
+	const struct hr_mock *mock;
+
+	if (id < CACHED_IDS)
+		cache[id] = target;
+	/* A test looks at the real maps, in either engine, whatever it has mocked for programs. */
+	if (target.for_hooks && !hr_trial.verdict->running)
+		return target.for_hooks(a, b, c, d, e);
+	if ((mock = hr_mocks_take(&hr_trial.mocks, target.name)))
+		return use_mock(mock, arguments);
+	if (!target.emulated)
+		hr_trial_check(hr_mock_missing(target.name));
+	return target.emulated(&hr_trial.emulator, arguments);
+}
+
+void hookrec_test_mock(const char *name, const char *at, unsigned long value, long count,
+		       const void *data, unsigned long size)
+{
+	hr_trial.verdict->at = at;
+	hr_trial_check(hr_mocks_add(&hr_trial.mocks,
+				    (struct hr_mock){ name, at, value, count, 0, data }, size));
+}
+
+unsigned long hookrec_test_take_mock(const char *name, const char *at)
+{
+	const struct hr_mock *mock = hr_mocks_take(&hr_trial.mocks, name);
+
+	hr_trial.verdict->at = at;
+	hr_trial_check(mock ? NULL : hr_mock_missing(name));
+	return mock->value;
+}
+
+static void refuse_exit(int status)
+{
+	hr_trial_check(hr_error_new("the test called exit(%d) after this", status));
+}
+
+#define ENTRY(function) { #function, function }
+
+void *hr_trial_resolve(const char *name)
+{
+	static const struct {
+		const char *name;
+		void *address;
+	} entries[] = {
+		{ HR_TEST_HELPER_SYMBOL, call_helper },
+		{ "exit", refuse_exit },
+		ENTRY(hookrec_engine),
+		ENTRY(hookrec_next_event),
+		ENTRY(hookrec_output),
+		ENTRY(hookrec_set_comm),
+		ENTRY(hookrec_set_cpu),
+		ENTRY(hookrec_test_fail),
+		ENTRY(hookrec_test_floats),
+		ENTRY(hookrec_test_ints),
+		ENTRY(hookrec_test_memory),
+		ENTRY(hookrec_test_mock),
+		ENTRY(hookrec_test_print),
+		ENTRY(hookrec_test_range),
+		ENTRY(hookrec_test_run),
+		ENTRY(hookrec_test_run_packet),
+		ENTRY(hookrec_test_set),
+		ENTRY(hookrec_test_set_tail_call),
+		ENTRY(hookrec_test_skip),
+		ENTRY(hookrec_test_strings),
+		ENTRY(hookrec_test_take_mock),
+		ENTRY(hookrec_test_true),
+	};
+
+	HR_ARRAY_FOR_EACH(entry, entries)
+		if (!strcmp(entry->name, name))
+			return entry->address;
+	return hr_hooks_resolve(name);
+}

@@ -1,0 +1,214 @@
+#include "driver/test/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "base/file.h"
+#include "driver/test/cmocka.h"
+#include "driver/test/trial.h"
+
+enum {
+	MAX_SHOWN = 1 << 20
+};
+
+/* Files in memory through which the child reports. */
+struct channels {
+	int output;
+	int cmocka;
+	int observations;
+	struct hr_verdict *verdict;
+};
+
+static void close_channels(struct channels *channels)
+{
+	hr_close_ptr(&channels->output);
+	hr_close_ptr(&channels->cmocka);
+	hr_close_ptr(&channels->observations);
+	if (channels->verdict != MAP_FAILED)
+		munmap(channels->verdict, sizeof(*channels->verdict));
+}
+
+static struct channels child_channels;
+
+static void print_to(int fd)
+{
+	fflush(stdout);
+	dup2(fd, STDOUT_FILENO);
+	dup2(fd, STDERR_FILENO);
+}
+
+static int before_test(void **state HR_UNUSED)
+{
+	print_to(child_channels.output);
+	return 0;
+}
+
+static int after_test(void **state HR_UNUSED)
+{
+	print_to(child_channels.cmocka);
+	return 0;
+}
+
+__attribute__((noreturn)) static void be_child(const struct hr_attempt *attempt,
+					       const struct channels *channels, pid_t parent)
+{
+	const struct CMUnitTest test = { attempt->test->name, hr_trial_run, before_test, after_test,
+					 NULL };
+	struct hr_verdict *verdict = channels->verdict;
+
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
+		_exit(1);
+	setpgid(0, 0);
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
+	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ HR_MAX_REPORTED, HR_MAX_REPORTED });
+	signal(SIGXFSZ, SIG_DFL);
+	dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+	unsetenv("CMOCKA_MESSAGE_OUTPUT");
+	unsetenv("CMOCKA_TEST_ABORT");
+	unsetenv("CMOCKA_TEST_FILTER");
+	unsetenv("CMOCKA_SKIP_FILTER");
+	child_channels = *channels;
+	print_to(channels->cmocka);
+	hr_trial = (struct hr_trial){ .attempt = attempt,
+				      .verdict = verdict,
+				      .output_fd = channels->output };
+	if (!_cmocka_run_group_tests(attempt->suite->path, &test, 1, NULL, NULL) &&
+	    verdict->status == HR_FAILED) {
+		hr_observe_finish(channels->observations);
+		verdict->status = HR_PASSED;
+	}
+	fflush(stdout);
+	verdict->unrepeatable = hr_trial.emulator.unrepeatable;
+	verdict->finished = true;
+	_exit(0);
+}
+
+static bool has_ended(pid_t pid)
+{
+	siginfo_t info = { 0 };
+
+	return waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) || info.si_pid;
+}
+
+/* False if the time ran out. The child is left to be reaped, so that its id stays its own. */
+static bool wait_for(pid_t pid, uint64_t timeout_ns)
+{
+	HR_AUTO_CLOSE int fd = syscall(SYS_pidfd_open, pid, 0);
+	struct pollfd ended = { .fd = fd, .events = POLLIN };
+	uint64_t start = hr_now_ns(), waited;
+
+	while (!has_ended(pid)) {
+		if ((waited = hr_now_ns() - start) >= timeout_ns)
+			return false;
+		poll(&ended, 1, fd < 0 ? 1 : HR_MIN((timeout_ns - waited) / 1000000 + 1, 60000ul));
+	}
+	return true;
+}
+
+static void read_back(int fd, struct hr_buf *out, size_t limit)
+{
+	size_t size = HR_MIN((size_t)HR_MAX(lseek(fd, 0, SEEK_END), 0L), limit);
+	char *room = size ? hr_buf_reserve(out, size) : NULL;
+
+	if (room)
+		out->size += HR_MAX(pread(fd, room, size, 0), 0L);
+	if (size == limit)
+		hr_buf_add_str(out, "\n[the rest is cut off]\n");
+}
+
+/* cmocka words a failure as "[  ERROR   ] --- WHY", and then says where, which we know. */
+static void add_cmocka_reason(int fd, struct hr_buf *message)
+{
+	static const char opening[] = "[  ERROR   ] --- ";
+	HR_AUTO_BUF struct hr_buf log = { 0 };
+	const char *start, *end;
+
+	read_back(fd, &log, MAX_SHOWN);
+	if (!(start = strstr(hr_buf_str(&log), opening)))
+		return;
+	start += strlen(opening);
+	end = strstr(start, "[   LINE   ]") ?: strstr(start, "[  FAILED  ]") ?: strchr(start, 0);
+	while (end > start && end[-1] == '\n')
+		end--;
+	if (end > start)
+		hr_buf_printf(message, "%s%.*s", message->size ? "\n" : "", (int)(end - start),
+			      start);
+}
+
+static void describe_death(const struct hr_attempt *attempt, const struct hr_verdict *verdict,
+			   int status, bool timed_out, struct hr_buf *message)
+{
+	hr_buf_printf(message, "%s:%llu: the test ", attempt->test->file,
+		      (unsigned long long)attempt->test->line);
+	if (timed_out)
+		hr_buf_printf(message, "timed out after %g s (--timeout changes that)",
+			      attempt->timeout_ns / 1e9);
+	else if (WIFEXITED(status))
+		hr_buf_printf(message, "exited with status %d", WEXITSTATUS(status));
+	else if (WTERMSIG(status) == SIGXFSZ)
+		hr_buf_printf(message, "wrote more than %d MiB", HR_MAX_REPORTED >> 20);
+	else
+		hr_buf_printf(message, "crashed: %s (SIG%s)%s", strsignal(WTERMSIG(status)),
+			      sigabbrev_np(WTERMSIG(status)) ?: "?", verdict->values);
+	if (verdict->running)
+		hr_buf_printf(message, "\nwhile program '%s' ran from %s", verdict->running,
+			      verdict->at);
+	else if (verdict->at)
+		hr_buf_printf(message, "\nafter %s", verdict->at);
+}
+
+struct hr_error *hr_attempt_run(const struct hr_attempt *attempt, struct hr_outcome *outcome)
+{
+	HR_CLEANUP(close_channels)
+	struct channels channels = {
+		.output = memfd_create("output", MFD_CLOEXEC),
+		.cmocka = memfd_create("cmocka", MFD_CLOEXEC),
+		.observations = memfd_create("observations", MFD_CLOEXEC),
+		.verdict = mmap(NULL, sizeof(struct hr_verdict), PROT_READ | PROT_WRITE,
+				MAP_SHARED | MAP_ANONYMOUS, -1, 0),
+	};
+	const struct hr_verdict *verdict = channels.verdict;
+	pid_t parent = getpid();
+	bool timed_out;
+	int status = 0;
+
+	fflush(NULL);
+	signal(SIGCHLD, SIG_DFL);
+	if (channels.output < 0 || channels.cmocka < 0 || channels.observations < 0 ||
+	    verdict == MAP_FAILED || (outcome->pid = fork()) < 0)
+		return hr_error_errno(errno, "cannot start a process for a test");
+	if (!outcome->pid)
+		be_child(attempt, &channels, parent);
+	timed_out = !wait_for(outcome->pid, attempt->timeout_ns);
+	kill(-outcome->pid, SIGKILL);
+	kill(outcome->pid, SIGKILL);
+	TEMP_FAILURE_RETRY(waitpid(outcome->pid, &status, 0));
+
+	read_back(channels.output, &outcome->output, MAX_SHOWN);
+	read_back(channels.observations, &outcome->observations, HR_MAX_REPORTED);
+	outcome->status = verdict->finished ? verdict->status : HR_FAILED;
+	outcome->unrepeatable = verdict->unrepeatable;
+	if (!verdict->finished) {
+		describe_death(attempt, verdict, status, timed_out, &outcome->message);
+	} else if (outcome->status != HR_PASSED) {
+		hr_buf_add(&outcome->message, verdict->message,
+			   strnlen(verdict->message, sizeof(verdict->message)));
+		add_cmocka_reason(channels.cmocka, &outcome->message);
+		hr_buf_add_str(&outcome->message, verdict->values);
+	}
+	return hr_buf_check(&outcome->message);
+}
+
+void hr_outcome_deinit(struct hr_outcome *outcome)
+{
+	hr_buf_deinit(&outcome->message);
+	hr_buf_deinit(&outcome->output);
+	hr_buf_deinit(&outcome->observations);
+}
