@@ -93,10 +93,11 @@ void hr_asm_land(struct hr_asm *code, size_t jump)
 }
 
 struct hr_error *hr_asm_load_program(const struct hr_asm *code, const char *name,
-				     enum bpf_prog_type type, uint32_t btf_id, int *fd)
+				     enum bpf_prog_type type, const struct hr_btf_target *target,
+				     int *fd)
 {
-	LIBBPF_OPTS(bpf_prog_load_opts, options, .attach_btf_id = btf_id,
-		    .expected_attach_type = btf_id ? BPF_TRACE_ITER : 0);
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .attach_btf_id = target ? target->id : 0,
+		    .expected_attach_type = target ? target->type : 0);
 	int result;
 
 	HR_TRY(hr_buf_check(&code->bytes));

@@ -48,9 +48,16 @@ size_t hr_asm_jump_if(struct hr_asm *code, int op, int reg, int32_t imm);
 size_t hr_asm_jump(struct hr_asm *code);
 void hr_asm_land(struct hr_asm *code, size_t jump);
 
-/* Loads one of hookrec's own programs. `btf_id` is an iterator's target, and otherwise 0. */
+/* Where a tracing program attaches. */
+struct hr_btf_target {
+	enum bpf_attach_type type;
+	uint32_t id;
+};
+
+/* Loads one of hookrec's own programs. `target` is NULL unless it is a tracing program. */
 HR_MUST_USE struct hr_error *hr_asm_load_program(const struct hr_asm *code, const char *name,
-						 enum bpf_prog_type type, uint32_t btf_id, int *fd);
+						 enum bpf_prog_type type,
+						 const struct hr_btf_target *target, int *fd);
 /* Creates one of hookrec's own arrays, of 64-bit words. */
 HR_MUST_USE struct hr_error *hr_asm_create_array(const char *name, uint32_t count, uint32_t flags,
 						 int *fd);

@@ -3,18 +3,16 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <linux/magic.h>
 #include <sys/mman.h>
-#include <sys/vfs.h>
 
 #include "base/text.h"
 #include "bpf/failure.h"
 #include "bpf/program.h"
+#include "bpf/support.h"
 #include "bpf/target.h"
 
 /* The most that any kernel takes. Only the pages that the verifier writes cost anything. */
 #define LOG_SIZE (UINT32_MAX >> 8)
-#define PIN_FOLDER "/sys/fs/bpf"
 
 enum {
 	LOG_INSTRUCTIONS = 1,
@@ -180,16 +178,13 @@ struct bpf_object *hr_object_bpf(const struct hr_object *object)
 static struct hr_error *check_pinning(const struct hr_object *object)
 {
 	const struct bpf_map *map;
-	struct statfs folder;
 
 	bpf_object__for_each_map(map, object->bpf) {
 		const char *path = bpf_map__pin_path(map);
 
-		if (path && hr_skip_prefix(path, PIN_FOLDER "/") &&
-		    (statfs(PIN_FOLDER, &folder) || folder.f_type != BPF_FS_MAGIC))
-			return hr_error_new("%s: map '%s' asks to be pinned, but bpffs is not "
-					    "mounted; run `mount -t bpf bpf " PIN_FOLDER "`",
-					    object->script->path, bpf_map__name(map));
+		if (path && hr_skip_prefix(path, "/sys/fs/bpf/"))
+			HR_TRY(hr_error_prefix(hr_try_pinning(), "%s: map '%s' asks to be pinned",
+					       object->script->path, bpf_map__name(map)));
 	}
 	return NULL;
 }

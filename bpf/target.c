@@ -156,8 +156,8 @@ static struct hr_error *follow_forks(struct hr_target *target)
 		return NULL;
 	HR_TRY(find_tid_offset(target, &tid_offset));
 	emit_inherit(&code, target->map_fd, tid_offset);
-	HR_TRY(hr_asm_load_program(&code, HR_OWN_MAP_PREFIX "fork", BPF_PROG_TYPE_RAW_TRACEPOINT, 0,
-				   &program));
+	HR_TRY(hr_asm_load_program(&code, HR_OWN_MAP_PREFIX "fork", BPF_PROG_TYPE_RAW_TRACEPOINT,
+				   NULL, &program));
 	target->fork_link = bpf_raw_tracepoint_open("sched_process_fork", program);
 	return target->fork_link < 0 ? hr_bpf_failure(errno, "cannot follow the target's forks")
 				     : NULL;

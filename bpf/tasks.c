@@ -231,15 +231,16 @@ static struct hr_error *load_iterator(int *program)
 {
 	HR_CLEANUP(btf__free_ptr) struct btf *btf = btf__parse_raw(HR_KERNEL_BTF);
 	HR_AUTO_ASM struct hr_asm code = { 0 };
+	struct hr_btf_target target = { .type = BPF_TRACE_ITER };
 	struct layout layout;
 
 	if (!btf)
 		return hr_error_errno(errno,
 				      "following a target in a pid namespace needs " HR_KERNEL_BTF);
 	HR_TRY(read_layout(btf, &layout));
+	target.id = btf__find_by_name_kind(btf, "bpf_iter_task", BTF_KIND_FUNC);
 	emit_iterator(&code, &layout);
-	return hr_asm_load_program(&code, HR_OWN_MAP_PREFIX "tasks", BPF_PROG_TYPE_TRACING,
-				   btf__find_by_name_kind(btf, "bpf_iter_task", BTF_KIND_FUNC),
+	return hr_asm_load_program(&code, HR_OWN_MAP_PREFIX "tasks", BPF_PROG_TYPE_TRACING, &target,
 				   program);
 }
 
