@@ -49,7 +49,6 @@ struct hr_event {
 	struct hr_cpus *cpus; /* the only ones on which its PMU counts; NULL for all */
 	char *tracepoint;     /* "system:event" if tracefs has its format */
 	char *sink;	      /* CoreSight's "@sink" */
-	char *probe_target;   /* what config1 points to, for the kprobe and uprobe PMUs */
 	/* Open it on every CPU for all processes, whatever the target is. */
 	bool system_wide;
 
@@ -57,11 +56,14 @@ struct hr_event {
 	enum hr_choice inherit;
 	enum hr_choice time;
 	bool chose_levels; /* a modifier said user, kernel or hypervisor */
+	bool chose_guest;  /* a modifier said guest or host */
+	bool chose_rate;   /* a term gave the period or the frequency */
 	bool most_precise; /* :P */
 	bool leader_reads; /* :S */
 	bool weak_group;   /* :W */
 	bool is_default;   /* nobody asked for it, so it may quietly become cpu-clock */
-	uint64_t set_bits; /* the bits of attr.config that terms chose */
+	bool side_band;	   /* the recorder's own: it never samples, and watches every CPU */
+	bool immediate;	   /* on from the moment it is opened */
 
 	/* Filled by hr_recorder_open(), ordered by CPU; the recorder closes them. */
 	HR_VEC(struct hr_event_descriptor) descriptors;
@@ -93,14 +95,19 @@ HR_MUST_USE struct hr_error *hr_event_list_add_tracepoint(struct hr_event_list *
 							  const char *name, uint64_t id,
 							  struct hr_event **event);
 
-/*
- * Adds any other event, such as bpf-output. For the kprobe and uprobe PMUs, `probe_target` is the
- * function or the path, and is copied; it is NULL otherwise. Probes record every hit.
- */
+/* Adds any other event, such as bpf-output. */
 HR_MUST_USE struct hr_error *hr_event_list_add_attr(struct hr_event_list *list, const char *name,
 						    const struct perf_event_attr *attr,
-						    const char *probe_target,
 						    struct hr_event **event);
+/* Drops all but the first `count` events. */
+void hr_event_list_truncate(struct hr_event_list *list, size_t count);
+
+/* Changes the name that the recording shows. */
+HR_MUST_USE struct hr_error *hr_event_rename(struct hr_event *event, const char *name);
+
+#define HR_EVENT_MODIFIERS "ukhGHIpPSDeW"
+HR_MUST_USE struct hr_error *hr_event_apply_modifiers(struct hr_event *event,
+						      const char *modifiers);
 
 /* Applies perf's terms, such as "period=10,call-graph=fp,no-inherit", to an event. */
 HR_MUST_USE struct hr_error *hr_event_apply_terms(struct hr_event *event, const char *terms);

@@ -1,0 +1,268 @@
+#include "trace/record/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "trace/record/pmu.h"
+
+#define STAGING_NAME "%s/.hookrec-XXXXXX"
+
+enum {
+	LOCK_TRIES = 200,
+	LOCK_PAUSE_US = 5000
+};
+
+bool hr_output_is_stdout(const char *path)
+{
+	return path && (!strcmp(path, "-") || !strcmp(path, "/dev/stdout"));
+}
+
+HR_DEFINE_CLEANUP(DIR, closedir)
+
+static bool is_part_of_recording(const char *name)
+{
+	static const char *const parts[] = { "data", "kallsyms", "kcore", "modules" };
+	const char *thread = hr_skip_prefix(name, "data.");
+	uint64_t number;
+
+	HR_ARRAY_FOR_EACH(part, parts) {
+		if (!strcmp(name, *part))
+			return true;
+	}
+	return thread && hr_parse_u64(thread, &number);
+}
+
+/* Whether a directory holds a recording and nothing else. With `remove`, it is emptied as well. */
+static bool walk_recording(int parent, const char *path, bool remove)
+{
+	int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	HR_CLEANUP(closedir_ptr) DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	struct dirent *entry;
+	struct stat status;
+
+	while (folder && (entry = readdir(folder))) {
+		const char *name = entry->d_name;
+		bool is_kcore = hr_skip_prefix(name, "kcore_dir");
+
+		if (!strcmp(name, ".") || !strcmp(name, ".."))
+			continue;
+		if (is_kcore ? !walk_recording(fd, name, remove)
+			     : !is_part_of_recording(name) ||
+				       fstatat(fd, name, &status, AT_SYMLINK_NOFOLLOW) ||
+				       !S_ISREG(status.st_mode))
+			return false;
+		if (remove)
+			unlinkat(fd, name, is_kcore ? AT_REMOVEDIR : 0);
+	}
+	return folder;
+}
+
+static int remove_recording(const char *path)
+{
+	if (walk_recording(AT_FDCWD, path, false))
+		walk_recording(AT_FDCWD, path, true);
+	return remove(path) && errno != ENOENT ? -1 : 0;
+}
+
+static struct hr_error *check_replaceable(const char *path, bool may_be_empty)
+{
+	struct stat status;
+
+	if (lstat(path, &status))
+		return errno == ENOENT ? NULL : hr_error_errno(errno, "cannot write %s", path);
+	if (S_ISDIR(status.st_mode) && (!walk_recording(AT_FDCWD, path, false) ||
+					(!may_be_empty && !hr_pmu_has(path, "data"))))
+		return hr_error_code(
+			EISDIR, "%s is a directory and no recording; name a file with -o", path);
+	return NULL;
+}
+
+static struct hr_error *open_stream(struct hr_output *output, const char *path, bool as_directory)
+{
+	bool is_stdout = hr_output_is_stdout(path);
+
+	output->stream = true;
+	if (as_directory)
+		return hr_error_new("--kcore makes a directory, which cannot go to %s",
+				    is_stdout ? "standard output" : path);
+	output->fd = is_stdout ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
+			       : open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+	if (output->fd < 0)
+		return hr_error_errno(errno, "cannot write %s", output->path);
+	if (isatty(output->fd))
+		return hr_error_new("a recording is not for a terminal; pipe it, as in "
+				    "`hookrec record -o - CMD | hookrec script -i -`");
+	return NULL;
+}
+
+static struct hr_error *cannot_create(const struct hr_output *output)
+{
+	int code = errno;
+
+	return hr_error_append(hr_error_errno(code, "cannot write %s", output->path), "%s",
+			       code == EMFILE ? "; raise `ulimit -n`"
+					      : "; choose another place with -o, or none with "
+						"-o /dev/null");
+}
+
+static struct hr_error *open_nameless(struct hr_output *output)
+{
+	output->fd = open(output->folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	if (output->fd < 0) {
+		HR_AUTO_FREE char *name = HR_OR_NOMEM(hr_format(STAGING_NAME, output->folder));
+
+		output->fd = mkostemp(name, O_CLOEXEC);
+		if (output->fd < 0)
+			return cannot_create(output);
+		output->staged_file = HR_TAKE(name);
+	}
+	/* The umask can take more away than is wanted. */
+	fchmod(output->fd, 0600);
+	/* This tells other runs that the file is in use. */
+	flock(output->fd, LOCK_EX | LOCK_NB);
+	return NULL;
+}
+
+struct hr_error *hr_output_open(struct hr_output *output, const char *path, bool as_directory)
+{
+	HR_AUTO_FREE char *copy = NULL, *old = NULL, *staged = NULL;
+	struct stat status;
+	size_t length = strlen(path);
+
+	*output = (struct hr_output){ .fd = -1 };
+	while (as_directory && length > 1 && path[length - 1] == '/')
+		length--;
+	output->path = HR_OR_NOMEM(hr_output_is_stdout(path) ? strdup("standard output")
+							     : strndup(path, length));
+	if (hr_output_is_stdout(path) ||
+	    (!stat(path, &status) && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)))
+		return open_stream(output, path, as_directory);
+	if (!length || path[length - 1] == '/')
+		return hr_error_new("'%s' is no name for a recording; name a file with -o", path);
+	copy = HR_OR_NOMEM(strdup(output->path));
+	old = HR_OR_NOMEM(hr_format("%s.old", output->path));
+	output->folder = HR_OR_NOMEM(strdup(dirname(copy)));
+	HR_TRY(check_replaceable(output->path, false));
+	HR_TRY(check_replaceable(old, true));
+	HR_TRY(open_nameless(output));
+	if (!as_directory)
+		return NULL;
+	staged = HR_OR_NOMEM(hr_format(STAGING_NAME, output->folder));
+	if (!mkdtemp(staged))
+		return cannot_create(output);
+	output->staged_dir = HR_TAKE(staged);
+	return NULL;
+}
+
+/* Gives the file a name of our own. After this, only renames are left, which need no space. */
+static struct hr_error *stage(struct hr_output *output)
+{
+	HR_AUTO_FREE char *name = HR_OR_NOMEM(
+		output->staged_dir ? hr_format("%s/data", output->staged_dir)
+				   : hr_format("%s/.hookrec-%d-%llx", output->folder, getpid(),
+					       (unsigned long long)hr_now_ns()));
+	char self[32];
+
+	snprintf(self, sizeof(self), "/proc/self/fd/%d", output->fd);
+	if (output->staged_file ? rename(output->staged_file, name)
+				: linkat(AT_FDCWD, self, AT_FDCWD, name, AT_SYMLINK_FOLLOW))
+		return cannot_create(output);
+	free(output->staged_file);
+	output->staged_file = HR_TAKE(name);
+	return NULL;
+}
+
+static bool is_being_written(const char *path)
+{
+	HR_AUTO_FREE char *inner = hr_format("%s/data", path);
+	HR_AUTO_CLOSE int fd = open(inner && !access(inner, F_OK) ? inner : path,
+				    O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+}
+
+/* Frees the name. Returns NULL, or why it cannot be had. */
+static const char *make_way(const char *path)
+{
+	HR_AUTO_FREE char *old = hr_format("%s.old", path);
+	struct stat status;
+
+	if (lstat(path, &status))
+		return NULL;
+	if (is_being_written(path))
+		return "another run is writing it";
+	/* An empty file is no recording, and not worth the one that PATH.old may hold. */
+	if (S_ISREG(status.st_mode) && !status.st_size)
+		return unlink(path) ? strerror(errno) : NULL;
+	if (old && !rename(path, old))
+		return NULL;
+	/* One of the two is a directory, which a rename does not replace. */
+	if (old && (errno == EISDIR || errno == ENOTDIR || errno == ENOTEMPTY || errno == EEXIST) &&
+	    !remove_recording(old) && !rename(path, old))
+		return NULL;
+	return strerror(errno);
+}
+
+static struct hr_error *choose_other_name(struct hr_output *output, const char *reason,
+					  const struct hr_log *log)
+{
+	struct stat status;
+
+	for (unsigned int number = 1;; number++) {
+		HR_AUTO_FREE char *name = HR_OR_NOMEM(hr_format("%s.%u", output->path, number));
+
+		if (!lstat(name, &status))
+			continue;
+		hr_warn(log, "cannot replace %s (%s); recording to %s", output->path, reason, name);
+		free(output->path);
+		output->path = HR_TAKE(name);
+		return NULL;
+	}
+}
+
+/* Runs that start together take turns. The wait is bounded: the lock may be someone else's. */
+static int lock_folder(const char *folder)
+{
+	int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	for (int i = 0; i < LOCK_TRIES && flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK; i++)
+		usleep(LOCK_PAUSE_US);
+	return fd;
+}
+
+struct hr_error *hr_output_commit(struct hr_output *output, const struct hr_log *log)
+{
+	HR_AUTO_CLOSE int lock = -1;
+	const char *obstacle;
+
+	if (output->stream || output->committed)
+		return NULL;
+	HR_TRY(stage(output));
+	lock = lock_folder(output->folder);
+	obstacle = make_way(output->path);
+	if (obstacle)
+		HR_TRY(choose_other_name(output, obstacle, log));
+	if (rename(output->staged_dir ?: output->staged_file, output->path))
+		return cannot_create(output);
+	output->committed = true;
+	return NULL;
+}
+
+void hr_output_close(struct hr_output *output)
+{
+	if (output->fd >= 0)
+		close(output->fd);
+	if (!output->committed && output->staged_file)
+		unlink(output->staged_file);
+	if (!output->committed && output->staged_dir)
+		remove_recording(output->staged_dir);
+	free(output->path);
+	free(output->folder);
+	free(output->staged_file);
+	free(output->staged_dir);
+}

@@ -1,0 +1,58 @@
+/* Turns options and parsed events into what will be opened: tasks, CPUs and whole attributes. */
+#pragma once
+
+#include "trace/record/recorder.h"
+
+struct hr_aux_kind;
+
+/* How a trace's decoder learns which thread ran. The values are those that perf.data stores. */
+enum hr_switch_source {
+	HR_SWITCHES_NONE = 0,
+	HR_SWITCHES_OF_TASKS = 2,
+	HR_SWITCHES_OF_CPUS = 3,
+};
+
+struct hr_plan {
+	const struct hr_recorder_options *options;
+	struct hr_event_list *events;
+
+	pid_t command;	       /* 0 unless it is the target */
+	HR_VEC(pid_t) threads; /* none if the target is whole CPUs */
+	struct hr_cpus cpus;
+	struct hr_cpus online;
+	bool per_thread; /* a ring for each thread, not for each CPU */
+
+	bool idle;		   /* nothing can be sampled, so nothing is opened */
+	struct hr_event *tracking; /* the event that reports tasks and their maps */
+	bool tracks_switches;
+	bool tracks_text_pokes; /* of all processes, through an event of their own */
+
+	/* For a hardware trace. */
+	struct hr_event *aux;
+	const struct hr_aux_kind *aux_kind;
+	uint64_t aux_bytes;
+	uint64_t snapshot_bytes;
+	enum hr_switch_source switch_source;
+};
+
+HR_MUST_USE struct hr_error *hr_plan_init(struct hr_plan *plan,
+					  const struct hr_recorder_options *options,
+					  struct hr_event_list *events, pid_t command);
+void hr_plan_deinit(struct hr_plan *plan);
+
+static inline bool hr_plan_is_cpu_wide(const struct hr_plan *plan, const struct hr_event *event)
+{
+	return event->system_wide || !plan->threads.count;
+}
+
+/* Adds a dummy event that reports nothing until the caller sets a bit of its attributes. */
+HR_MUST_USE struct hr_error *hr_add_side_band_event(struct hr_event_list *events, bool system_wide,
+						    struct hr_event **event);
+
+/* Calls `visit` for each number that names a folder in `path`; a missing `path` has none. */
+typedef struct hr_error *hr_pid_visitor(void *context, pid_t pid);
+HR_MUST_USE struct hr_error *hr_for_each_pid_in(const char *path, hr_pid_visitor *visit,
+						void *context);
+
+/* For hr_plan_init(): applies the options to every event. */
+HR_MUST_USE struct hr_error *hr_plan_configure_events(struct hr_plan *plan);

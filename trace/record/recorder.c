@@ -1,0 +1,427 @@
+#include "trace/record/recorder.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+#include "trace/record/auxtrace.h"
+#include "trace/record/code_watch.h"
+#include "trace/record/describe.h"
+#include "trace/record/jit_names.h"
+#include "trace/record/open.h"
+#include "trace/record/output.h"
+#include "trace/record/tally.h"
+
+enum {
+	DRAIN_MS = 250,
+	OBSERVED_DRAIN_MS = 50,
+	/* What kernel.perf_event_mlock_kb allows anyone, and what root takes on a small machine. */
+	SMALL_RING_BYTES = 512 << 10,
+	LARGE_RING_BYTES = 2 << 20,
+	LARGE_RING_CPUS = 32,
+	WAKEUPS_AT_ONCE = 64,
+};
+
+struct hr_recorder {
+	const struct hr_recorder_options *options;
+	struct hr_plan plan;
+	struct hr_output output;
+	struct hr_rings rings;
+	int epoll;
+	int timer;
+
+	struct hr_event_set stored_events;
+	struct hr_writer *writer;
+	struct hr_synthesizer synthesizer;
+	struct hr_bpf_programs programs;
+	struct hr_code_watch code_watch;
+	struct hr_jit_names jit_names;
+
+	struct hr_tally tally;
+	struct hr_error *pending; /* from a visitor, which cannot return one */
+	bool may_sample_hooks;
+	bool started, committed, stopped, failed;
+};
+
+bool hr_recorder_uses_stdout(const struct hr_recorder_options *options)
+{
+	return hr_output_is_stdout(options->output);
+}
+
+static uint64_t default_ring_bytes(const struct hr_plan *plan)
+{
+	if (geteuid())
+		return plan->aux ? SMALL_RING_BYTES / 2 : SMALL_RING_BYTES;
+	return !plan->per_thread && hr_cpus_count(&plan->online) <= LARGE_RING_CPUS
+		       ? LARGE_RING_BYTES
+		       : SMALL_RING_BYTES;
+}
+
+static struct hr_error *open_events(struct hr_recorder *recorder)
+{
+	const struct hr_plan *plan = &recorder->plan;
+	struct hr_rings *rings = &recorder->rings;
+
+	rings->size = recorder->options->ring_bytes ?: default_ring_bytes(plan);
+	rings->may_shrink = !recorder->options->ring_bytes;
+	HR_VEC_FOR_EACH(event, &plan->events->events) {
+		HR_TRY(hr_event_open(plan, *event));
+		HR_TRY(hr_rings_attach(rings, *event, recorder->epoll));
+		if (*event == plan->aux)
+			HR_TRY(hr_rings_add_aux(rings, plan->aux_bytes,
+						recorder->options->snapshot));
+	}
+	return NULL;
+}
+
+struct hr_error *hr_recorder_open(const struct hr_recorder_options *options,
+				  struct hr_event_list *events, pid_t command,
+				  struct hr_recorder **opened)
+{
+	HR_CLEANUP(hr_recorder_destroy_ptr)
+	struct hr_recorder *recorder = HR_OR_NOMEM(calloc(1, sizeof(*recorder)));
+
+	recorder->options = options;
+	recorder->output.fd = recorder->epoll = recorder->timer = -1;
+	HR_TRY(hr_plan_init(&recorder->plan, options, events, command));
+	if (options->kcore)
+		HR_TRY(hr_kcore_check());
+	HR_TRY(hr_output_open(&recorder->output, options->output ?: "perf.data", options->kcore));
+	recorder->epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (recorder->epoll < 0)
+		return hr_error_errno(errno, "cannot wait for events");
+	if (!recorder->plan.idle)
+		HR_TRY(open_events(recorder));
+	*opened = HR_TAKE(recorder);
+	return NULL;
+}
+
+void hr_recorder_destroy(struct hr_recorder *recorder)
+{
+	hr_code_watch_deinit(&recorder->code_watch);
+	hr_rings_deinit(&recorder->rings);
+	HR_VEC_FOR_EACH(event, &recorder->plan.events->events)
+		hr_event_close(*event);
+	hr_close_ptr(&recorder->epoll);
+	hr_close_ptr(&recorder->timer);
+	hr_writer_destroy_ptr(&recorder->writer);
+	hr_output_close(&recorder->output);
+	hr_bpf_programs_deinit(&recorder->programs);
+	hr_jit_names_deinit(&recorder->jit_names);
+	hr_event_set_deinit(&recorder->stored_events);
+	hr_plan_deinit(&recorder->plan);
+	free(recorder);
+}
+
+struct hr_error *hr_recorder_add_symbols(struct hr_recorder *recorder,
+					 const struct hr_script_symbol *symbols, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		HR_TRY(hr_jit_names_add(&recorder->jit_names, &symbols[i]));
+	return NULL;
+}
+
+int hr_recorder_fd(const struct hr_recorder *recorder)
+{
+	return recorder->epoll;
+}
+
+static struct hr_error *create_writer(struct hr_recorder *recorder)
+{
+	const struct hr_recorder_options *options = recorder->options;
+	struct hr_event_set *stored = &recorder->stored_events;
+	const struct hr_writer_options settings = { .fd = recorder->output.fd,
+						    .name = "the recording",
+						    .pipe = recorder->output.stream,
+						    .compression = options->compression,
+						    .events = stored,
+						    .observe = options->observe,
+						    .context = options->observer_context };
+
+	HR_VEC_FOR_EACH(event, &recorder->plan.events->events) {
+		struct hr_event_info *info;
+
+		HR_TRY(hr_event_set_add(stored, &(*event)->attr, (*event)->name, &info));
+		HR_VEC_FOR_EACH(descriptor, &(*event)->descriptors)
+			HR_TRY(hr_event_set_add_id(stored, info, descriptor->id));
+	}
+	HR_TRY(hr_writer_create(&settings, &recorder->writer));
+	recorder->synthesizer = (struct hr_synthesizer){ recorder->writer, stored->list.items[0] };
+	recorder->programs.synthesizer = &recorder->synthesizer;
+	return NULL;
+}
+
+static struct hr_error *write_header(struct hr_recorder *recorder)
+{
+	const struct hr_plan *plan = &recorder->plan;
+	struct hr_writer *writer = recorder->writer;
+
+	hr_describe_run(plan, writer);
+	HR_TRY(hr_describe_tracepoints(plan->events,
+				       hr_writer_feature(writer, HR_FEATURE_TRACING_DATA)));
+	/* The watch comes first, so that no program slips between the two. */
+	if (!plan->options->no_bpf_events && !plan->idle)
+		HR_TRY(hr_code_watch_open(&recorder->code_watch, plan, &recorder->programs,
+					  recorder->epoll));
+	if (!plan->options->no_bpf_events)
+		HR_TRY(hr_bpf_programs_save_all(&recorder->programs));
+	HR_TRY(hr_writer_begin(writer));
+	return plan->aux ? hr_aux_describe(plan, &recorder->rings, writer) : NULL;
+}
+
+static struct hr_error *write_what_was_there(struct hr_recorder *recorder)
+{
+	const struct hr_plan *plan = &recorder->plan;
+	bool samples_kernel = false, found;
+
+	if (plan->idle)
+		return hr_bpf_programs_announce(&recorder->programs, false);
+	HR_VEC_FOR_EACH(event, &plan->events->events)
+		samples_kernel |= !(*event)->attr.exclude_kernel;
+	if (samples_kernel)
+		HR_TRY(hr_synthesize_kernel(&recorder->synthesizer, &found));
+	if (samples_kernel && !found)
+		hr_warn(plan->options->log, "the kernel hides its addresses, so its functions will "
+					    "have no names; see kernel.kptr_restrict");
+	HR_TRY(hr_bpf_programs_announce(&recorder->programs, samples_kernel));
+	HR_TRY(hr_synthesize_tasks(&recorder->synthesizer, plan));
+	recorder->may_sample_hooks =
+		recorder->jit_names.symbols.count && hr_plan_is_cpu_wide(plan, plan->tracking);
+	if (recorder->may_sample_hooks)
+		hr_jit_names_announce(&recorder->jit_names, &recorder->synthesizer);
+	return NULL;
+}
+
+static struct hr_error *start_timer(struct hr_recorder *recorder)
+{
+	struct timespec period = { 0, (recorder->options->observe ? OBSERVED_DRAIN_MS : DRAIN_MS) *
+					      1000000L };
+	struct epoll_event interest = { .events = EPOLLIN };
+
+	interest.data.fd = recorder->timer =
+		timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	if (recorder->timer < 0 ||
+	    timerfd_settime(recorder->timer, 0, &(struct itimerspec){ period, period }, NULL) ||
+	    epoll_ctl(recorder->epoll, EPOLL_CTL_ADD, recorder->timer, &interest))
+		return hr_error_errno(errno, "cannot set a timer");
+	return NULL;
+}
+
+static struct hr_error *turn_on(const struct hr_event *event)
+{
+	return event->attr.disabled && !event->attr.enable_on_exec ? hr_event_switch(event, true)
+								   : NULL;
+}
+
+struct hr_error *hr_recorder_start(struct hr_recorder *recorder)
+{
+	const struct hr_plan *plan = &recorder->plan;
+
+	HR_TRY(create_writer(recorder));
+	HR_TRY(write_header(recorder));
+	/* Changes are reported from before /proc is read, so that none is missed. */
+	HR_TRY(turn_on(plan->tracking));
+	HR_TRY(write_what_was_there(recorder));
+	if (plan->options->kcore)
+		HR_TRY(hr_kcore_copy(recorder->output.staged_dir));
+	hr_writer_add_body(recorder->writer, HR_RECORD_FINISHED_INIT, NULL, 0);
+	HR_TRY(hr_writer_flush(recorder->writer));
+	if (!plan->idle)
+		HR_TRY(start_timer(recorder));
+	HR_VEC_FOR_EACH(event, &plan->events->events)
+		HR_TRY(turn_on(*event));
+	recorder->started = true;
+	return NULL;
+}
+
+/* Each failure is told once, and then the recorder leaves the file as it is. */
+static struct hr_error *fail_on(struct hr_recorder *recorder, struct hr_error *error)
+{
+	recorder->failed |= error != NULL;
+	if (!error || !recorder->output.committed)
+		return error;
+	return hr_error_append(error, "; %s keeps what was recorded until then",
+			       recorder->output.path);
+}
+
+struct hr_error *hr_recorder_commit(struct hr_recorder *recorder)
+{
+	if (recorder->failed || !recorder->started)
+		return NULL;
+	recorder->committed = true;
+	return fail_on(recorder, hr_output_commit(&recorder->output, recorder->options->log));
+}
+
+/* The few records that need more than copying. */
+static struct hr_error *look_into(struct hr_recorder *recorder,
+				  const struct perf_event_header *bytes)
+{
+	struct hr_record record;
+
+	HR_TRY(hr_record_parse(&recorder->stored_events, bytes, bytes->size, &record));
+	if (record.type == PERF_RECORD_BPF_EVENT)
+		return hr_bpf_programs_note(&recorder->programs, &record.bpf_event);
+	hr_jit_names_note(&recorder->jit_names, &record.sample);
+	return NULL;
+}
+
+static void take_record(void *context, const struct perf_event_header *record)
+{
+	struct hr_recorder *recorder = context;
+
+	if ((record->type == PERF_RECORD_KSYMBOL || record->type == PERF_RECORD_BPF_EVENT) &&
+	    hr_code_watch_is_open(&recorder->code_watch))
+		return;
+	if (record->type == PERF_RECORD_BPF_EVENT ||
+	    (record->type == PERF_RECORD_SAMPLE && recorder->may_sample_hooks))
+		recorder->pending = hr_error_first(recorder->pending, look_into(recorder, record));
+	hr_tally_add(&recorder->tally, &recorder->stored_events, record);
+	hr_writer_add(recorder->writer, record);
+}
+
+/* An event whose thread has ended stays readable for ever, so it must leave the set. */
+static void take_wakeups(struct hr_recorder *recorder)
+{
+	struct epoll_event ready[WAKEUPS_AT_ONCE];
+	int count = epoll_wait(recorder->epoll, ready, WAKEUPS_AT_ONCE, 0);
+	uint64_t ticks;
+
+	for (int i = 0; i < count; i++) {
+		if (ready[i].events & (EPOLLHUP | EPOLLERR))
+			epoll_ctl(recorder->epoll, EPOLL_CTL_DEL, ready[i].data.fd, NULL);
+		else if (ready[i].data.fd == recorder->timer)
+			(void)!read(recorder->timer, &ticks, sizeof(ticks));
+	}
+}
+
+static struct hr_error *copy_trace(struct hr_recorder *recorder)
+{
+	return hr_aux_copy(&recorder->plan, &recorder->rings, recorder->writer,
+			   &recorder->tally.trace_bytes);
+}
+
+static struct hr_error *drain_rings(struct hr_recorder *recorder)
+{
+	const struct hr_tally before = recorder->tally, *now = &recorder->tally;
+
+	HR_TRY(hr_code_watch_drain(&recorder->code_watch));
+	hr_rings_read(&recorder->rings, take_record, recorder);
+	HR_TRY(HR_TAKE(recorder->pending));
+	if (recorder->plan.aux && !recorder->options->snapshot) {
+		HR_TRY(copy_trace(recorder));
+		/* The kernel turns a trace off when its ring is full. */
+		if (!recorder->stopped && (now->trace_bytes != before.trace_bytes ||
+					   now->trace_gaps != before.trace_gaps))
+			HR_TRY(hr_event_switch(recorder->plan.aux, true));
+	}
+	return hr_writer_end_round(recorder->writer);
+}
+
+struct hr_error *hr_recorder_drain(struct hr_recorder *recorder)
+{
+	take_wakeups(recorder);
+	HR_TRY(hr_recorder_commit(recorder));
+	return recorder->failed || !recorder->started ? NULL
+						      : fail_on(recorder, drain_rings(recorder));
+}
+
+/* The side-band goes first, and the trace is paused so that the hardware writes out all it has. */
+static struct hr_error *take_snapshot(struct hr_recorder *recorder)
+{
+	recorder->tally.snapshots++;
+	HR_TRY(hr_event_switch(recorder->plan.aux, false));
+	HR_TRY(drain_rings(recorder));
+	HR_TRY(copy_trace(recorder));
+	if (!recorder->stopped)
+		HR_TRY(hr_event_switch(recorder->plan.aux, true));
+	return hr_writer_flush(recorder->writer);
+}
+
+struct hr_error *hr_recorder_snapshot(struct hr_recorder *recorder)
+{
+	if (!recorder->options->snapshot)
+		return hr_error_code(ENOTSUP, "a snapshot needs a hardware trace in snapshot mode, "
+					      "as in -S -e intel_pt//");
+	/* Before the command's exec there is no trace, and it must not be turned on early. */
+	if (recorder->failed || !recorder->started ||
+	    (recorder->plan.command && !recorder->committed))
+		return NULL;
+	return fail_on(recorder, take_snapshot(recorder));
+}
+
+/* The kernel reports a loss with the next record that fits, and at the end there may be none. */
+static void write_last_losses(struct hr_recorder *recorder)
+{
+	struct hr_record record = hr_synthetic_record(&recorder->synthesizer, PERF_RECORD_LOST, 0);
+	uint64_t total = 0, most = 0;
+
+	HR_VEC_FOR_EACH(event, &recorder->plan.events->events) {
+		uint64_t lost = hr_event_lost(*event);
+
+		total += lost;
+		if (lost > most)
+			record.lost.id = (*event)->descriptors.items[0].id;
+		most = HR_MAX(most, lost);
+	}
+	if (total <= recorder->tally.lost)
+		return;
+	record.lost.count = total - recorder->tally.lost;
+	record.sample.time = recorder->tally.last_time;
+	recorder->tally.lost = total;
+	hr_writer_put(recorder->writer, &record);
+}
+
+struct hr_error *hr_recorder_stop(struct hr_recorder *recorder)
+{
+	if (recorder->stopped || !recorder->started)
+		return NULL;
+	recorder->stopped = true;
+	HR_VEC_FOR_EACH(event, &recorder->plan.events->events)
+		hr_error_free(hr_event_switch(*event, false));
+	HR_TRY(hr_recorder_drain(recorder));
+	if (!recorder->failed)
+		write_last_losses(recorder);
+	return recorder->options->snapshot_at_exit ? hr_recorder_snapshot(recorder) : NULL;
+}
+
+static void warn_of_gaps(const struct hr_recorder *recorder)
+{
+	const struct hr_recorder_options *options = recorder->options;
+	uint64_t unheard = hr_code_watch_lost(&recorder->code_watch);
+
+	hr_tally_warn(&recorder->tally, options->log);
+	if (unheard)
+		hr_warn(options->log,
+			"missed %" PRIu64 " notices of BPF programs that came and went "
+			"too fast; some may have no names",
+			unheard);
+	if (recorder->programs.too_large && !recorder->plan.idle)
+		hr_warn(options->log,
+			"the code or types of %zu BPF programs are too large for a "
+			"pipe, so they have no source lines; record to a file",
+			recorder->programs.too_large);
+	if (options->snapshot && !recorder->tally.snapshots)
+		hr_warn(options->log, "no snapshot was taken, so there is no trace; send SIGUSR2, "
+				      "call hookrec_snapshot() in a hook, or use -Se");
+}
+
+struct hr_error *hr_recorder_finish(struct hr_recorder *recorder)
+{
+	const struct hr_tally *tally = &recorder->tally;
+	struct hr_buf *times;
+
+	HR_TRY(hr_recorder_stop(recorder));
+	if (!recorder->started)
+		return NULL;
+	warn_of_gaps(recorder);
+	if (recorder->failed)
+		return NULL;
+	times = hr_writer_feature(recorder->writer, HR_FEATURE_SAMPLE_TIME);
+	hr_buf_add_u64(times, tally->first_time);
+	hr_buf_add_u64(times, tally->last_time);
+	HR_TRY(fail_on(recorder, hr_writer_finish(recorder->writer)));
+	hr_tally_summarize(tally, recorder->output.path, hr_writer_size(recorder->writer),
+			   recorder->plan.aux, recorder->options->log);
+	return NULL;
+}
