@@ -3,6 +3,9 @@
 
 #include "bpf/probe/site.h"
 
+/* The kernel splits a definition at these, and has no way to quote them. */
+#define HR_EVENTS_SEPARATORS " \t\n#"
+
 /* Fails with a message about kprobes or uprobes if this kernel has none. `type` may be NULL. */
 HR_MUST_USE struct hr_error *hr_probe_pmu_type(const struct hr_image_ops *kind, uint64_t *type);
 /* Says why the kernel may have refused a site with this errno value. */

@@ -37,6 +37,7 @@ struct hr_error *hr_sites_init(struct hr_sites *sites, const struct hr_spec *spe
 	sites->kind = path ? &hr_user_ops : &hr_kernel_ops;
 	sites->path = path ? HR_OR_NOMEM(strdup(path)) : NULL;
 	sites->is_return = spec->is_return;
+	sites->is_absolute = spec->address;
 	sites->is_wildcard = hr_is_glob(spec->function);
 	if (spec->group)
 		snprintf(sites->group, sizeof(sites->group), "%s", spec->group);

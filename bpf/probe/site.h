@@ -26,6 +26,7 @@ struct hr_sites {
 	char group[HR_EVENT_NAME_SIZE];
 	bool is_return;
 	bool is_wildcard;
+	bool is_absolute;
 	bool depends_on_cpu;
 	HR_VEC(struct hr_site) list;
 };

@@ -165,8 +165,8 @@ static struct hr_error *format_fields(const struct hr_sites *sites, const struct
 static struct hr_error *define_sites(struct hr_temporary *temporary, const struct hr_sites *sites,
 				     bool fields_optional, const struct hr_log *log)
 {
-	/* The kernel splits a definition at blanks, so such a path goes by a descriptor. */
-	bool is_awkward = sites->path && strpbrk(sites->path, " \t\n#");
+	/* A path that the kernel would split goes by a descriptor. */
+	bool is_awkward = sites->path && strpbrk(sites->path, HR_EVENTS_SEPARATORS);
 	HR_AUTO_CLOSE int file = is_awkward ? open(sites->path, O_PATH | O_CLOEXEC) : -1;
 	HR_AUTO_ERROR struct hr_error *refusal = NULL;
 	size_t refused = 0;

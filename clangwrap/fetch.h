@@ -1,0 +1,29 @@
+/* Gives a probe's program its arguments, by putting generated code in front of it. */
+#pragma once
+
+#include <llvm-c/Types.h>
+
+#include "base/error.h"
+#include "base/fetch.h"
+
+/* Calls `visit` for each BPF program until it fails. It may call hr_fetch_wrap(). */
+typedef struct hr_error *hr_program_visitor(void *context, LLVMValueRef program,
+					    const char *section);
+HR_MUST_USE struct hr_error *hr_fetch_for_each_program(LLVMModuleRef module,
+						       hr_program_visitor *visit, void *context);
+
+/*
+ * Turns f(ctx, err, a, b...) into the body of a new f(ctx) that follows the plan. Code that calls f
+ * still reaches the body. A program that takes only ctx is left alone.
+ */
+HR_MUST_USE struct hr_error *hr_fetch_wrap(LLVMValueRef program, const struct hr_fetch_plan *plan);
+
+/* Takes an error over, and puts the program's source line before it. */
+HR_MUST_USE struct hr_error *hr_fetch_blame(LLVMValueRef program, struct hr_error *error);
+/* Adds bytes to the object, in a section that is not loaded. */
+void hr_fetch_add_note(LLVMModuleRef module, const char *section, const void *data, size_t size);
+
+/* Fills the empty function `wrapper`. For hr_fetch_wrap(). */
+HR_MUST_USE struct hr_error *hr_fetch_generate(LLVMValueRef wrapper, LLVMValueRef body,
+					       const struct hr_fetch_plan *plan,
+					       LLVMMetadataRef location);
