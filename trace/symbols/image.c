@@ -157,7 +157,7 @@ static struct hr_elf *open_vdso(struct hr_machine *machine, const struct hr_imag
 	if (error)
 		return NULL;
 	if (id->size ? !hr_build_id_equal(id, &elf->build_id)
-		     : strcmp(image->dso.name, "[vdso]") || hr_machine_is_foreign(machine))
+		     : strcmp(image->dso.name, "[vdso]") || !hr_kernel_is_running(machine))
 		return NULL;
 	return HR_TAKE(elf);
 }

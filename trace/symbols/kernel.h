@@ -52,6 +52,8 @@ HR_MUST_USE struct hr_error *hr_kernel_map(struct hr_machine *machine,
 
 /* Whether the recorded kernel, if there is one, lies otherwise than the running one. */
 bool hr_kernel_has_moved(struct hr_machine *machine);
+/* Whether the recorded kernel is the running one, though perhaps from another boot. */
+bool hr_kernel_is_running(struct hr_machine *machine);
 /* Chooses and reads the symbols, once. */
 void hr_kernel_load(struct hr_machine *machine);
 /* The recorded kernel's vmlinux, or NULL. Sought once. */

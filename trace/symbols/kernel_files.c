@@ -50,7 +50,7 @@ static struct hr_build_id recorded_id(const struct hr_machine *machine)
 	return hr_image_build_id(machine, machine->kernel.whole.image);
 }
 
-static bool is_running_kernel(struct hr_machine *machine)
+bool hr_kernel_is_running(struct hr_machine *machine)
 {
 	struct hr_build_id recorded = recorded_id(machine), running;
 
@@ -235,7 +235,7 @@ static char *choose_kallsyms(struct hr_machine *machine)
 	}
 	if (options->vmlinux)
 		return NULL;
-	if (!*options->symfs && is_running_kernel(machine))
+	if (!*options->symfs && hr_kernel_is_running(machine))
 		return strdup(HR_KALLSYMS_PATH);
 
 	HR_AUTO_FREE char *cached = hr_image_cache_path(machine, &id, "kallsyms");
@@ -351,7 +351,7 @@ static void find_vmlinux(struct hr_machine *machine)
 	struct hr_build_id id = recorded_id(machine);
 
 	if (!id.size && !machine->has_symfs && !machine->options.vmlinux &&
-	    (!is_running_kernel(machine) || !hr_build_id_of_kernel(NULL, &id)))
+	    (!hr_kernel_is_running(machine) || !hr_build_id_of_kernel(NULL, &id)))
 		return;
 	image->elf = machine->options.vmlinux ? open_given_vmlinux(machine, &id)
 					      : search_vmlinux(machine, &id);
