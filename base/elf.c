@@ -14,12 +14,27 @@ static struct hr_error *not_elf(const char *path)
 	return hr_error_code(ENOEXEC, "%s is not an ELF file", path);
 }
 
+/* What perf inject writes for JITted code has sections and no program headers. */
+static struct hr_error *read_text_section(struct hr_elf *elf)
+{
+	GElf_Shdr text;
+
+	if (elf->type == ET_REL || !hr_elf_section(elf, ".text", &text) ||
+	    text.sh_offset > elf->size || text.sh_size > elf->size - text.sh_offset)
+		return NULL;
+	elf->segments = HR_OR_NOMEM(malloc(sizeof(*elf->segments)));
+	elf->segments[elf->segment_count++] = (struct hr_elf_segment){
+		text.sh_addr, text.sh_offset, text.sh_size, text.sh_size, true,
+	};
+	return NULL;
+}
+
 static struct hr_error *read_segments(struct hr_elf *elf)
 {
 	size_t count;
 
 	if (elf_getphdrnum(elf->handle, &count) || !count || count > elf->size / sizeof(Elf32_Phdr))
-		return NULL;
+		return read_text_section(elf);
 	elf->segments = HR_OR_NOMEM(calloc(count, sizeof(*elf->segments)));
 	for (size_t i = 0; i < count; i++) {
 		GElf_Phdr header;
