@@ -120,11 +120,13 @@ struct hr_error *hr_image_lacks_debug_info(const struct hr_image *image, const c
 {
 	if (!image->set->inspector)
 		return hr_error_code(ENOTSUP,
-				     "a stand-alone tool cannot read the debug info of %s %s; %s",
-				     image->name, purpose, otherwise);
+				     "debug info is needed %s, and a stand-alone tool reads none; "
+				     "build the tool where %s has it, or %s",
+				     purpose, image->name, otherwise);
 	return hr_error_code(
-		ENOTSUP, "%s has no debug info for this code, which it takes %s; %s, or %s",
-		image->name, purpose,
+		ENOTSUP,
+		"debug info is needed %s, and %s has no debug info for this code; %s, or %s",
+		purpose, image->name,
 		hr_image_is_user(image) ? "compile it with -g, install its debug package"
 					: "install the kernel's debug package",
 		otherwise);
