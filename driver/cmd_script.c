@@ -2,7 +2,7 @@
 #include <sys/stat.h>
 
 #include "driver/command.h"
-#include "driver/reading.h"
+#include "driver/hook_offline.h"
 #include "trace/output/header_text.h"
 #include "trace/output/printer.h"
 
@@ -30,7 +30,12 @@ static const char help[] =
 	"      --header, --header-only   describe the recording; -I adds topology and caches\n"
 	"      --show-KIND-events  also print records of a kind: task, mmap, switch, lost, bpf,\n"
 	"                          text-poke, namespace, cgroup, round, or all\n"
-	"  -D, --dump-raw-trace    every record with its bytes and its offset\n";
+	"  -D, --dump-raw-trace    every record with its bytes and its offset\n"
+	"\nAnalysis in C, in place of printing:\n"
+	"  -e, --event SCRIPT.c    run its perfhook:sample hooks on each sample; needs no "
+	"privilege\n"
+	"      --set NAME=VALUE, --arg VALUE, --dump-maps[=FORMAT]   as in `hookrec record`\n"
+	"  -D NAME[=VALUE], -U NAME, -I DIR   beside -e, these go to the compiler\n";
 
 enum {
 	OPTION_NS = HR_READ_OWN,
@@ -44,6 +49,11 @@ enum {
 	OPTION_HEADER_ONLY,
 	OPTION_SHOW_ROUNDS,
 	OPTION_SHOW_ALL,
+	OPTION_DUMP,
+	OPTION_FULL_HEADER,
+	OPTION_SET,
+	OPTION_ARG,
+	OPTION_DUMP_MAPS,
 	OPTION_SHOW = 1 << 30, /* with a bit for each type of the kernel's records */
 };
 
@@ -62,8 +72,12 @@ static const struct option long_options[] = {
 	{ "stop-bt", required_argument, NULL, OPTION_STOP_BT },
 	{ "header", no_argument, NULL, OPTION_HEADER },
 	{ "header-only", no_argument, NULL, OPTION_HEADER_ONLY },
-	{ "show-info", no_argument, NULL, 'I' },
-	{ "dump-raw-trace", no_argument, NULL, 'D' },
+	{ "show-info", no_argument, NULL, OPTION_FULL_HEADER },
+	{ "dump-raw-trace", no_argument, NULL, OPTION_DUMP },
+	{ "event", required_argument, NULL, 'e' },
+	{ "set", required_argument, NULL, OPTION_SET },
+	{ "arg", required_argument, NULL, OPTION_ARG },
+	{ "dump-maps", optional_argument, NULL, OPTION_DUMP_MAPS },
 	SHOW("task", RECORD(COMM) | RECORD(FORK) | RECORD(EXIT)),
 	SHOW("mmap", RECORD(MMAP) | RECORD(MMAP2)),
 	SHOW("switch", RECORD(SWITCH) | RECORD(SWITCH_CPU_WIDE)),
@@ -81,6 +95,7 @@ static const struct option long_options[] = {
 struct options {
 	struct hr_read_options read;
 	struct hr_print_options print;
+	struct hr_offline_options hooks;
 	uint64_t shown_records; /* a bit for each of the kernel's types */
 	bool show_rounds, header, header_only, full_header, dump, help;
 };
@@ -129,9 +144,11 @@ static struct hr_error *take_option(struct options *options, int option, char **
 		options->header_only |= option == OPTION_HEADER_ONLY;
 		break;
 	case 'I':
+	case OPTION_FULL_HEADER:
 		options->full_header = true;
 		break;
 	case 'D':
+	case OPTION_DUMP:
 		options->dump = true;
 		break;
 	case OPTION_SHOW_ROUNDS: /* which mean something only in the file's own order */
@@ -140,6 +157,12 @@ static struct hr_error *take_option(struct options *options, int option, char **
 	case OPTION_SHOW_ALL:
 		options->shown_records = UINT64_MAX;
 		break;
+	case 'U':
+	case OPTION_SET:
+	case OPTION_ARG:
+	case OPTION_DUMP_MAPS:
+		return hr_error_new(
+			"-U, --set, --arg and --dump-maps are for a script; give one with -e");
 	case 'h':
 		options->help = true;
 		break;
@@ -149,11 +172,55 @@ static struct hr_error *take_option(struct options *options, int option, char **
 	return NULL;
 }
 
+static struct hr_error *take_script_option(struct options *options, int option, char **argv)
+{
+	struct hr_offline_options *hooks = &options->hooks;
+
+	switch (option) {
+	case 'e':
+		HR_VEC_PUSH(&hooks->scripts, optarg);
+		return NULL;
+	case OPTION_SET:
+		HR_VEC_PUSH(&hooks->assignments, optarg);
+		return NULL;
+	case OPTION_ARG:
+		HR_VEC_PUSH(&hooks->arguments, optarg);
+		return NULL;
+	case OPTION_DUMP_MAPS:
+		return hr_dump_format_parse(optarg, &hooks->dump_format);
+	case 'D':
+	case 'U':
+	case 'I':
+		return hr_compile_add_flag(&hooks->compile, option, optarg);
+	default:
+		return take_option(options, option, argv);
+	}
+}
+
+/* Beside -e, the letters D and I are the compiler's, and take a value. */
+#define PRINTING_LETTERS HR_READ_SHORT_OPTIONS "F:Ge:U:DI"
+#define SCRIPT_LETTERS HR_READ_SHORT_OPTIONS "F:Ge:U:D:I:"
+
+static bool names_script(int argc, char **argv)
+{
+	int option;
+
+	/* The dash leaves the words in their order. */
+	do
+		option = getopt_long(argc, argv,
+				     "-" HR_READ_SHORT_OPTIONS "F:e:U:D::I::", long_options, NULL);
+	while (option != -1 && option != 'e');
+	optind = 0;
+	return option == 'e';
+}
+
 static struct hr_error *parse_options(struct options *options, int argc, char **argv)
 {
-	for (int option; (option = getopt_long(argc, argv, HR_READ_SHORT_OPTIONS "F:GID",
-					       long_options, NULL)) != -1;)
-		HR_TRY(take_option(options, option, argv));
+	bool script = names_script(argc, argv);
+	const char *letters = script ? SCRIPT_LETTERS : PRINTING_LETTERS;
+
+	for (int option; (option = getopt_long(argc, argv, letters, long_options, NULL)) != -1;)
+		HR_TRY((script ? take_script_option : take_option)(options, option, argv));
 	options->print.max_stack = options->read.max_stack;
 	return hr_read_options_finish(&options->read, argc, argv);
 }
@@ -230,7 +297,7 @@ static bool output_is_unwatched(void)
 	       !S_ISFIFO(status.st_mode);
 }
 
-static struct hr_error *read_recording(struct options *options)
+static struct hr_error *read_recording(struct options *options, int *status)
 {
 	HR_CLEANUP(hr_reading_close) struct hr_reading reading = { 0 };
 
@@ -241,13 +308,21 @@ static struct hr_error *read_recording(struct options *options)
 	}
 	if (options->header_only)
 		return hr_reader_damage(hr_session_reader(reading.session));
+	if (options->hooks.scripts.count)
+		return hr_offline_run(&options->hooks, &reading, status);
 	return print_recording(options, &reading);
+}
+
+static void release_options(struct options *options)
+{
+	hr_offline_options_deinit(&options->hooks);
 }
 
 static int run(int argc, char **argv)
 {
-	struct options options = { 0 };
+	HR_CLEANUP(release_options) struct options options = { 0 };
 	struct hr_error *error = parse_options(&options, argc, argv);
+	int status = 0;
 
 	if (error)
 		return hr_reading_usage("script", error);
@@ -255,7 +330,8 @@ static int run(int argc, char **argv)
 		printf("%s%s", help, hr_read_options_help);
 		return 0;
 	}
-	return hr_reading_status(read_recording(&options));
+	error = read_recording(&options, &status);
+	return error ? hr_reading_status(error) : status;
 }
 
 const struct hr_command hr_command_script = {

@@ -207,3 +207,27 @@ same_as_perf() {
 	assert_contains "$output" '\x1b[2Jescape'
 	assert_lacks "$output" $'\033[2J'
 }
+
+@test "-e runs a script's hooks over the filtered samples, without privilege" {
+	"$TOOLS/made_up_recording" names >perf.data
+	cat >count.c <<-'END'
+		int weight = 1, matches;
+		SEC("perfhook:sample")
+		void count(void *ctx, const struct hookrec_sample *s)
+		{
+			matches += weight * (!strcmp(s->sym, WANTED) && s->callchain_count == 2);
+		}
+		SEC("perfhook:record_end")
+		void end(void) { printf("%d\n", matches); }
+	END
+	hr_unprivileged script -D 'WANTED="semi;colon"' -e count.c --set weight=10
+	assert_status 0
+	assert_equal "$output" 30
+	hr script -e count.c -DWANTED='"semi;colon"' --time 0.000000031,
+	assert_equal "$output" 2
+	hr script -e count.c
+	assert_status 1
+	assert_contains "$stderr" "count.c:5"
+	hr script --set weight=1
+	assert_status 2
+}
