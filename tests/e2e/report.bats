@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # `hookrec report`: hot symbols, folded stacks, flame graphs and annotated source.
+# shellcheck disable=SC2016,SC2154 # quoted programs; bats sets $stderr
 load common
 load reading
 

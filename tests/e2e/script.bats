@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # `hookrec script`: the same text as perf's, any recording in, and bad input refused.
+# shellcheck disable=SC2016,SC2154 # quoted programs; bats sets $stderr
 load common
 load reading
 

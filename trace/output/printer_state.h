@@ -51,6 +51,8 @@ void hr_print_addr(struct hr_printer *printer, uint64_t fields, const struct hr_
 		   struct hr_buf *out);
 void hr_print_branch_stack(struct hr_printer *printer, uint64_t fields,
 			   const struct hr_sample *sample, struct hr_buf *out);
-void hr_print_srcline(struct hr_printer *printer, const struct hr_sample *sample, struct hr_buf *out);
-void hr_print_srccode(struct hr_printer *printer, const struct hr_sample *sample, struct hr_buf *out);
+void hr_print_srcline(struct hr_printer *printer, const struct hr_sample *sample,
+		      struct hr_buf *out);
+void hr_print_srccode(struct hr_printer *printer, const struct hr_sample *sample,
+		      struct hr_buf *out);
 bool hr_prints_chain(const struct hr_printer *printer, const struct hr_sample *sample);

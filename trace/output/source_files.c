@@ -5,7 +5,9 @@
 
 #include "base/file.h"
 
-enum { SOURCE_SIZE_LIMIT = 64 << 20 };
+enum {
+	SOURCE_SIZE_LIMIT = 64 << 20
+};
 
 struct source_file {
 	char *path;
@@ -29,7 +31,8 @@ static struct hr_error *read_lines(struct source_file *file)
 	char *rest;
 
 	/* The path comes from a recording, and could name a device or a FIFO. */
-	if (stat(file->path, &status) || !S_ISREG(status.st_mode) || !status.st_size || status.st_size > SOURCE_SIZE_LIMIT)
+	if (stat(file->path, &status) || !S_ISREG(status.st_mode) || !status.st_size ||
+	    status.st_size > SOURCE_SIZE_LIMIT)
 		return NULL;
 	HR_TRY(hr_file_read(AT_FDCWD, file->path, &file->text));
 	for (rest = file->text.data; rest && *rest;)
@@ -39,7 +42,8 @@ static struct hr_error *read_lines(struct source_file *file)
 
 static struct hr_error *add_file(struct hr_source_files *files, uint64_t key, const char *path)
 {
-	HR_CLEANUP(destroy_file_ptr) struct source_file *file = HR_OR_NOMEM(calloc(1, sizeof(*file)));
+	HR_CLEANUP(destroy_file_ptr)
+	struct source_file *file = HR_OR_NOMEM(calloc(1, sizeof(*file)));
 
 	file->path = HR_OR_NOMEM(strdup(path));
 	HR_TRY(hr_table_put(&files->by_path, key, file));
@@ -57,7 +61,8 @@ const char *hr_source_text(struct hr_source_files *files, const struct hr_source
 	if (!hr_table_get(&files->by_path, key))
 		hr_error_free(add_file(files, key, line->file));
 	file = hr_table_get(&files->by_path, key);
-	if (!file || strcmp(file->path, line->file) || !line->line || line->line > file->lines.count)
+	if (!file || strcmp(file->path, line->file) || !line->line ||
+	    line->line > file->lines.count)
 		return NULL;
 	return file->lines.items[line->line - 1];
 }

@@ -11,7 +11,7 @@
 
 const char *hr_register_name(uint16_t arch, unsigned int number, char room[16])
 {
-	static const char *const x86[] = { "AX", "BX", "CX", "DX", "SI", "DI", "BP", "SP",
+	static const char *const x86[] = { "AX", "BX",	  "CX", "DX", "SI", "DI", "BP", "SP",
 					   "IP", "FLAGS", "CS", "SS", "DS", "ES", "FS", "GS" };
 	static const char *const arm64[] = { [30] = "lr", "sp", "pc", [46] = "vg" };
 	static const char *const arm[] = { [11] = "fp", "ip", "sp", "lr", "pc" };
@@ -53,10 +53,13 @@ void hr_add_registers(struct hr_buf *out, uint16_t arch, const struct hr_regs *r
 
 const char *hr_branch_type_name(uint64_t branch_flags)
 {
-	static const char *const types[] = { "", "COND", "UNCOND", "IND", "CALL", "IND_CALL", "RET", "SYSCALL",
-					     "SYSRET", "COND_CALL", "COND_RET", "ERET", "IRQ", "SERROR", "NO_TX" };
-	static const char *const extended[] = { "FAULT_ALGN", "FAULT_DATA", "FAULT_INST", "ARCH_1",
-						"ARCH_2", "ARCH_3", "ARCH_4", "ARCH_5" };
+	static const char *const types[] = { "",	 "COND", "UNCOND",  "IND",    "CALL",
+					     "IND_CALL", "RET",	 "SYSCALL", "SYSRET", "COND_CALL",
+					     "COND_RET", "ERET", "IRQ",	    "SERROR", "NO_TX" };
+	static const char *const extended[] = {
+		"FAULT_ALGN", "FAULT_DATA", "FAULT_INST", "ARCH_1",
+		"ARCH_2",     "ARCH_3",	    "ARCH_4",	  "ARCH_5"
+	};
 
 	return NAME_AT(types, branch_flags >> HR_BRANCH_TYPE_SHIFT & 15) ?:
 		       NAME_AT(extended, branch_flags >> (HR_BRANCH_TYPE_SHIFT + 6) & 15) ?: "";
@@ -119,7 +122,8 @@ static void add_letters(struct hr_buf *out, uint32_t bits, const char *letters)
 
 void hr_add_sample_flags(struct hr_buf *out, uint32_t flags)
 {
-	uint32_t state = flags & (HR_SAMPLE_IN_TX | HR_SAMPLE_INTR_DISABLED | HR_SAMPLE_INTR_TOGGLE);
+	uint32_t state =
+		flags & (HR_SAMPLE_IN_TX | HR_SAMPLE_INTR_DISABLED | HR_SAMPLE_INTR_TOGGLE);
 	const char *edge = "", *name = branch_kind(flags ^ state);
 	size_t start = out->size;
 
@@ -158,7 +162,8 @@ void hr_add_misc(struct hr_buf *out, uint32_t record_type, uint16_t misc)
 	hr_buf_pad_from(out, start, 6);
 }
 
-/* Joins with " or " the names, separated by '|', whose bits are set. Returns how many there now are. */
+/* Joins with " or " the names, separated by '|', whose bits are set. Returns how many there now
+ * are. */
 static int add_alternatives(struct hr_buf *out, int count, uint64_t bits, const char *names)
 {
 	for (; *names; bits >>= 1) {
@@ -176,14 +181,17 @@ static int add_alternatives(struct hr_buf *out, int count, uint64_t bits, const 
 /* Levels and TLBs keep "hit" and "miss" in the same two bits. */
 static void add_outcome(struct hr_buf *out, size_t start, uint64_t bits)
 {
-	hr_buf_printf(out, "%s%s%s", out->size == start ? "N/A" : "", bits & PERF_MEM_LVL_HIT ? " hit" : "",
+	hr_buf_printf(out, "%s%s%s", out->size == start ? "N/A" : "",
+		      bits & PERF_MEM_LVL_HIT ? " hit" : "",
 		      bits & PERF_MEM_LVL_MISS ? " miss" : "");
 }
 
 static void add_memory_level(struct hr_buf *out, union perf_mem_data_src source)
 {
-	static const char *const hops[] = { NULL, "core, same node", "node, same socket", "socket, same board", "board" };
-	static const char *const numbered[] = { [9] = "CXL", "I/O", "Any cache", "LFB/MAB", "RAM", "PMEM", "N/A" };
+	static const char *const hops[] = { NULL, "core, same node", "node, same socket",
+					    "socket, same board", "board" };
+	static const char *const numbered[] = { [9] = "CXL", "I/O",  "Any cache", "LFB/MAB",
+						"RAM",	     "PMEM", "N/A" };
 	size_t start = out->size;
 	int count = 0;
 
@@ -191,9 +199,10 @@ static void add_memory_level(struct hr_buf *out, union perf_mem_data_src source)
 	if (source.mem_hops)
 		hr_buf_printf(out, "%s ", NAME_AT(hops, (size_t)source.mem_hops) ?: "N/A");
 	else
-		count = add_alternatives(out, 0, source.mem_lvl,
-					 "N/A|||L1|LFB/MAB|L2|L3|Local RAM|Remote RAM (1 hop)|Remote RAM (2 hops)|"
-					 "Remote Cache (1 hop)|Remote Cache (2 hops)|I/O|Uncached");
+		count = add_alternatives(
+			out, 0, source.mem_lvl,
+			"N/A|||L1|LFB/MAB|L2|L3|Local RAM|Remote RAM (1 hop)|Remote RAM (2 hops)|"
+			"Remote Cache (1 hop)|Remote Cache (2 hops)|I/O|Uncached");
 	if (source.mem_lvl_num && count)
 		hr_buf_add_str(out, " or ");
 	if (numbered[source.mem_lvl_num])
@@ -211,10 +220,12 @@ void hr_add_data_source(struct hr_buf *out, uint64_t source)
 	union perf_mem_data_src bits = { .val = source };
 	size_t start;
 
-	hr_buf_printf(out, "%16" PRIx64 " |OP %s|LVL ", source, operations[__builtin_ffs(bits.mem_op)]);
+	hr_buf_printf(out, "%16" PRIx64 " |OP %s|LVL ", source,
+		      operations[__builtin_ffs(bits.mem_op)]);
 	add_memory_level(out, bits);
 	hr_buf_add_str(out, "|SNP ");
-	if (!add_alternatives(out, 0, bits.mem_snoop | bits.mem_snoopx << 5, "N/A|None|Hit|Miss|HitM|Fwd|Peer"))
+	if (!add_alternatives(out, 0, bits.mem_snoop | bits.mem_snoopx << 5,
+			      "N/A|None|Hit|Miss|HitM|Fwd|Peer"))
 		hr_buf_add_str(out, "N/A");
 	hr_buf_add_str(out, "|TLB ");
 	start = out->size;
