@@ -242,6 +242,10 @@ static struct hr_error *parse_point(struct hr_spec *spec, const char *text)
 			positioned = true;
 		}
 	}
+	if (spec->function && strchr(spec->function, '/'))
+		return hr_error_new("'%s' is a path, not a function; a program goes after -x or "
+				    "exec=, and a source file needs :LINE",
+				    spec->function);
 	if (!spec->function && !(spec->file && spec->line))
 		return hr_error_new("a probe needs a function, FILE:LINE or an address");
 	return NULL;
