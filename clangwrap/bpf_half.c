@@ -5,6 +5,7 @@
 #include <llvm-c/Transforms/PassBuilder.h>
 
 #include "base/text.h"
+#include "clangwrap/core_keys.h"
 #include "clangwrap/unit.h"
 
 HR_DEFINE_CLEANUP(struct LLVMOpaqueTargetMachine, LLVMDisposeTargetMachine)
@@ -101,6 +102,9 @@ static struct hr_error *check_externals(const struct hr_unit *unit)
 
 struct hr_error *hr_optimize_bpf(struct hr_unit *unit)
 {
+	HR_CLEANUP(hr_core_keys_deinit) struct hr_core_keys keys = { 0 };
+
+	HR_TRY(hr_core_keys_init(&keys, unit->bpf, false));
 	/* Otherwise printf becomes puts, and the error names a function that the user never wrote.
 	 */
 	HR_FOR_EACH_FUNCTION(function, unit->bpf)

@@ -1,5 +1,6 @@
 #include "clangwrap/compiler.h"
 
+#include <llvm-c/DebugInfo.h>
 #include <llvm-c/ErrorHandling.h>
 #include <setjmp.h>
 
@@ -56,6 +57,23 @@ static struct hr_error *compile_bpf(struct hr_unit *unit, struct hr_buf *object)
 	return hr_emit_bpf(unit, object);
 }
 
+/* A test runs once, so optimizing it costs more than it saves. */
+static void leave_tests_unoptimized(const struct hr_unit *unit)
+{
+	HR_VEC_FOR_EACH(hook, &unit->hooks) {
+		LLVMValueRef function = LLVMGetNamedFunction(unit->native, hook->name);
+
+		if (strcmp(hook->section, HR_TEST_SECTION))
+			continue;
+		LLVMRemoveEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+					       hr_ir_attribute_kind("alwaysinline"));
+		LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+					hr_ir_attribute(unit->context, "noinline"));
+		LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+					hr_ir_attribute(unit->context, "optnone"));
+	}
+}
+
 static struct hr_error *compile_native(struct hr_unit *unit, const struct hr_buf *object)
 {
 	HR_TRY(run_passes(unit, HR_STAGE_NATIVE, unit->native));
@@ -65,7 +83,10 @@ static struct hr_error *compile_native(struct hr_unit *unit, const struct hr_buf
 	HR_TRY(hr_lower_aggregates(unit));
 	HR_TRY(hr_place_globals(unit, object));
 	HR_TRY(hr_add_manifest(unit));
-	return hr_lower_core(unit);
+	HR_TRY(hr_lower_core(unit));
+	LLVMStripModuleDebugInfo(unit->native);
+	leave_tests_unoptimized(unit);
+	return NULL;
 }
 
 static struct hr_error *compile(struct hr_unit *unit, struct hr_buf *object)
@@ -105,8 +126,8 @@ static struct hr_error *compile_guarded(struct hr_unit *unit, struct hr_buf *obj
 	return fatal.error;
 }
 
-struct hr_error *hr_compile(const char *path, const struct hr_compile_options *options,
-			    struct hr_compiled *compiled)
+struct hr_error *hr_compiler_run(const char *path, const struct hr_compiler_options *options,
+				 struct hr_compiled *compiled)
 {
 	struct reports reports = { .log = options->log };
 	struct hr_error *error;

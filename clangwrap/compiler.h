@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "clangwrap/pass.h"
 
-struct hr_compile_options {
+struct hr_compiler_options {
 	const char *const *flags; /* each one whole: "-DX=1", "-UY", "-Idir" */
 	size_t flag_count;
 	const char *btf_path; /* NULL for the running kernel */
@@ -27,7 +27,8 @@ struct hr_compiled {
 	struct hr_unit *unit;
 };
 
-HR_MUST_USE struct hr_error *hr_compile(const char *path, const struct hr_compile_options *options,
-					struct hr_compiled *compiled);
+HR_MUST_USE struct hr_error *hr_compiler_run(const char *path,
+					     const struct hr_compiler_options *options,
+					     struct hr_compiled *compiled);
 /* Also after a failure. */
 void hr_compiled_deinit(struct hr_compiled *compiled);

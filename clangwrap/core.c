@@ -4,16 +4,8 @@
  * a placeholder global; this puts that number in place of the placeholder.
  */
 #include "base/text.h"
+#include "clangwrap/core_keys.h"
 #include "clangwrap/unit.h"
-
-static bool uses_core(LLVMModuleRef module)
-{
-	HR_FOR_EACH_FUNCTION(function, module)
-		if (hr_skip_prefix(hr_ir_name(function), "llvm.preserve.") ||
-		    hr_skip_prefix(hr_ir_name(function), "llvm.bpf."))
-			return true;
-	return false;
-}
 
 /* The name is "llvm.TYPE:KIND:VALUE$ACCESS". A type's id has no meaning here, and reads as 0. */
 static uint64_t answer(const char *name)
@@ -35,8 +27,11 @@ static void fill_placeholder(LLVMValueRef global)
 
 struct hr_error *hr_lower_core(struct hr_unit *unit)
 {
-	if (!uses_core(unit->native))
+	HR_CLEANUP(hr_core_keys_deinit) struct hr_core_keys keys = { 0 };
+
+	if (!hr_uses_core(unit->native))
 		return NULL;
+	HR_TRY(hr_core_keys_init(&keys, unit->native, true));
 	HR_TRY(hr_run_bpf_pipeline(unit->native, "default<O0>"));
 	HR_FOR_EACH_GLOBAL(global, unit->native)
 		if (LLVMIsDeclaration(global) && hr_skip_prefix(hr_ir_name(global), "llvm."))

@@ -42,7 +42,9 @@ public:
 			sema.TUScope->RemoveDecl(named);
 			if (auto *tag = dyn_cast<TagDecl>(named)) {
 				tags[tag->getName()] = tag;
-				tag->setHasExternalLexicalStorage(!tag->getDefinition());
+				for (TagDecl *declaration : tag->redecls())
+					declaration->setHasExternalLexicalStorage(
+						!tag->getDefinition());
 			} else {
 				ordinary[named->getName()] = named;
 			}
@@ -107,7 +109,7 @@ public:
 			      llvm::DenseMap<const CXXRecordDecl *, CharUnits> &,
 			      llvm::DenseMap<const CXXRecordDecl *, CharUnits> &) override
 	{
-		const btf_type *type = defined.lookup(record);
+		const btf_type *type = defined.lookup(record->getCanonicalDecl());
 		if (!type)
 			return false;
 		const auto *member = reinterpret_cast<const btf_member *>(type + 1);
@@ -129,7 +131,7 @@ private:
 	llvm::DenseMap<uint32_t, QualType> types;
 	llvm::DenseMap<uint32_t, TypeDecl *> decls;
 	llvm::DenseMap<const TagDecl *, uint32_t> ids;
-	llvm::DenseMap<const RecordDecl *, const btf_type *> defined;
+	llvm::DenseMap<const TagDecl *, const btf_type *> defined;
 	llvm::SetVector<QualType> named;
 
 	bool inSystemHeader(SourceLocation at)
@@ -333,8 +335,9 @@ private:
 		// If the script has defined that name, the kernel's type is another one.
 		if (auto *same = dyn_cast_or_null<RecordDecl>(known);
 		    same && same->isUnion() == isUnion)
-			if (!same->getMostRecentDecl()->isBeingDefined() &&
-			    (!same->getDefinition() || defined.count(same->getDefinition())))
+			if (defined.count(same->getCanonicalDecl()) ||
+			    (!same->getMostRecentDecl()->isBeingDefined() &&
+			     !same->getDefinition()))
 				return same;
 		auto *decl =
 			RecordDecl::Create(ast, isUnion ? TagTypeKind::Union : TagTypeKind::Struct,
@@ -351,7 +354,7 @@ private:
 	{
 		const btf_type *type = hr_kernel_type(kernel, id);
 
-		defined[record] = type;
+		defined[record->getCanonicalDecl()] = type;
 		record->getCanonicalDecl()->setHasExternalLexicalStorage(false);
 		record->startDefinition();
 		record->addAttr(BPFPreserveAccessIndexAttr::CreateImplicit(ast));

@@ -1,6 +1,4 @@
 /* Writes `struct hr_manifest` (base/script.h) into the native half, as its only public symbol. */
-#include <llvm-c/DebugInfo.h>
-
 #include "base/text.h"
 #include "clangwrap/unit.h"
 
@@ -173,6 +171,5 @@ struct hr_error *hr_add_manifest(struct hr_unit *unit)
 	global = table(&manifest);
 	hr_ir_rename(global, HR_MANIFEST_SYMBOL);
 	LLVMSetLinkage(global, LLVMExternalLinkage);
-	LLVMStripModuleDebugInfo(unit->native);
 	return NULL;
 }

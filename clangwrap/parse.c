@@ -144,7 +144,7 @@ static void write_macro(struct hr_buf *start, const char *flag)
 
 static struct hr_error *write_start(struct attempt *attempt, bool own_vmlinux)
 {
-	const struct hr_compile_options *options = attempt->unit->options;
+	const struct hr_compiler_options *options = attempt->unit->options;
 	struct hr_buf *start = &attempt->start;
 
 	hr_buf_printf(start,
@@ -153,11 +153,9 @@ static struct hr_error *write_start(struct attempt *attempt, bool own_vmlinux)
 		      hr_kernel_version(), sysconf(_SC_NPROCESSORS_CONF));
 	hr_buf_add_str(start,
 		       "#ifdef BUILTIN_CLANG_DEFAULT_INCLUDE\n#include <hookrec/prelude.h>\n");
-	if (options->testing || strstr(attempt->source.data, HR_HOOK_PREFIX "test") ||
+	if (options->testing || strstr(attempt->source.data, HR_TEST_SECTION) ||
 	    strstr(attempt->source.data, "hookrec_run"))
-		hr_buf_add_str(
-			start,
-			"#if __has_include(<hookrec/test.h>)\n#include <hookrec/test.h>\n#endif\n");
+		hr_buf_add_str(start, "#include <hookrec/test.h>\n");
 	hr_undefine_declared_names(attempt->source.data, start);
 	hr_buf_add_str(start,
 		       "#else\n#include <hookrec/types.h>\n#endif\nextern int " HR_PRELUDE_END
@@ -261,8 +259,7 @@ struct hr_error *hr_parse(struct hr_unit *unit)
 	struct hr_kernel_types *types =
 		HR_OR_NOMEM(hr_kernel_types_create(unit->options->btf_path));
 	HR_CLEANUP(attempt_deinit)
-	struct attempt first = { .unit = unit },
-		       second = { .unit = unit };
+	struct attempt first = { .unit = unit }, second = { .unit = unit };
 	const struct attempt *best = &first;
 
 	if (unit->options->btf_path && hr_kernel_types_load(types))

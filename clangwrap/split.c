@@ -3,8 +3,6 @@
 #include "clangwrap/reach.h"
 #include "clangwrap/unit.h"
 
-#define TEST_SECTION HR_HOOK_PREFIX "test"
-
 static bool is_built_in(LLVMValueRef value)
 {
 	return hr_location_is_built_in(hr_ir_location(value));
@@ -32,7 +30,7 @@ static bool holds_address(LLVMValueRef constant)
 static bool is_live_hook(const struct hr_unit *unit, LLVMValueRef function)
 {
 	return hr_is_hook(function) &&
-	       (unit->options->testing || strcmp(hr_ir_section(function), TEST_SECTION));
+	       (unit->options->testing || strcmp(hr_ir_section(function), HR_TEST_SECTION));
 }
 
 static struct hr_error *reach_from_hooks(const struct hr_unit *unit, LLVMModuleRef module,

@@ -31,7 +31,7 @@ struct hr_entry {
 
 struct hr_unit {
 	const char *path;
-	const struct hr_compile_options *options;
+	const struct hr_compiler_options *options;
 	LLVMContextRef context;
 	LLVMModuleRef bpf; /* the whole script until the split */
 	LLVMModuleRef native;

@@ -1,6 +1,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 file(GLOB commands CONFIGURE_DEPENDS main.c cmd_*.c)
-list(REMOVE_ITEM sources ${commands})
+file(GLOB standalone CONFIGURE_DEPENDS standalone/*.c)
+list(REMOVE_ITEM sources ${commands} ${standalone})
 
 add_library(hr_driver STATIC ${sources})
 target_link_libraries(hr_driver PUBLIC hr_hooks hr_trace hr_clangwrap hr_jit cmocka)

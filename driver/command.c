@@ -55,3 +55,10 @@ struct hr_error *hr_option_error(int result, char **argv, const struct option *o
 		return hr_error_new("unknown option '-%c'", optopt);
 	return hr_error_suggest(hr_error_new("unknown option '%s'", name), &nearest);
 }
+
+int hr_fail_option(const char *command, int result, char **argv, const struct option *options)
+{
+	HR_AUTO_ERROR struct hr_error *error = hr_option_error(result, argv, options);
+
+	return hr_fail_usage(command, "%s", error->message);
+}

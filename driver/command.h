@@ -35,3 +35,5 @@ HR_PRINTF(2, 3) int hr_fail_usage(const char *command, const char *format, ...);
  */
 struct option;
 HR_MUST_USE struct hr_error *hr_option_error(int result, char **argv, const struct option *options);
+/* Prints that as wrong usage of `command`. Returns HR_EXIT_USAGE. */
+int hr_fail_option(const char *command, int result, char **argv, const struct option *options);

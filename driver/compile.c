@@ -29,11 +29,11 @@ static struct hr_error *compile(struct hr_objects *objects, const char *path,
 	HR_CLEANUP(hr_compiled_deinit) struct hr_compiled compiled = { 0 };
 	HR_AUTO_VEC HR_VEC(struct hr_pass) passes = { 0 };
 
-	/*PROBE*/
+	HR_VEC_PUSH(&passes, hr_probe_pass(options));
 	for (size_t i = 0; i < options->pass_count; i++)
 		HR_VEC_PUSH(&passes, options->passes[i]);
 
-	struct hr_compile_options compile_options = {
+	struct hr_compiler_options compile_options = {
 		.flags = options->flags,
 		.flag_count = options->flag_count,
 		.btf_path = options->btf_path,
@@ -45,7 +45,7 @@ static struct hr_error *compile(struct hr_objects *objects, const char *path,
 		.log = options->log,
 	};
 
-	HR_TRY(hr_compile(path, &compile_options, &compiled));
+	HR_TRY(hr_compiler_run(path, &compile_options, &compiled));
 	objects->bpf = compiled.object;
 	compiled.object = (struct hr_buf){ 0 };
 	return compiled.native ? hr_native_emit(compiled.native, &objects->native) : NULL;

@@ -14,9 +14,7 @@
 #include <hookrec/constants.h>
 #include <hookrec/hooks.h>
 #include <hookrec/libc.h>
-#define hookrec_log2 hookrec_log2_twin
 #include <hookrec/target.h>
-#undef hookrec_log2
 
 /* A script that brings its own copies of libbpf's headers gets to read them. */
 #undef __BPF_HELPERS__

@@ -1,0 +1,24 @@
+/*
+ * LLVM keeps one table for the whole process from each CO-RE access, spelled with its type's name,
+ * to a global of the module that first had it. A second module would be handed that global. So
+ * while the BPF passes run on any later module, its types carry names that no other has had.
+ */
+#pragma once
+
+#include "base/vec.h"
+#include "clangwrap/ir.h"
+
+struct hr_core_keys {
+	HR_VEC(struct {
+		LLVMValueRef type;
+		LLVMValueRef name;
+	}) renamed;
+};
+
+bool hr_uses_core(LLVMModuleRef module);
+
+/* libbpf finds an unnamed type by its typedef, so BPF code must leave `name_unnamed` off. */
+HR_MUST_USE struct hr_error *hr_core_keys_init(struct hr_core_keys *keys, LLVMModuleRef module,
+					       bool name_unnamed);
+/* Gives the types their names back. Also after a failure. */
+void hr_core_keys_deinit(struct hr_core_keys *keys);
