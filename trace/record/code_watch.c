@@ -7,7 +7,7 @@ enum {
 };
 
 struct hr_error *hr_code_watch_open(struct hr_code_watch *watch, const struct hr_plan *plan,
-				    struct hr_bpf_programs *programs, int epoll)
+				    struct hr_bpf_saver *programs, int epoll)
 {
 	struct hr_event *event;
 
@@ -37,7 +37,7 @@ static void pass_on(void *context, const struct perf_event_header *bytes)
 		return;
 	watch->error = hr_record_parse(&watch->layout, bytes, bytes->size, &record);
 	if (!watch->error && record.type == PERF_RECORD_BPF_EVENT)
-		watch->error = hr_bpf_programs_note(watch->programs, &record.bpf_event);
+		watch->error = hr_bpf_saver_note(watch->programs, &record.bpf_event);
 	if (watch->error)
 		return;
 	record.sample.event = watch->programs->synthesizer->event;

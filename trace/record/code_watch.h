@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "trace/record/bpf_programs.h"
+#include "trace/record/bpf_saver.h"
 #include "trace/record/ring.h"
 
 /* Zeroed is closed. */
@@ -13,14 +13,14 @@ struct hr_code_watch {
 	struct hr_event_list events;
 	struct hr_event_set layout;
 	struct hr_rings rings;
-	struct hr_bpf_programs *programs;
+	struct hr_bpf_saver *programs;
 	struct hr_error *error;
 };
 
 /* Without the privilege for it, the watch stays closed. */
 HR_MUST_USE struct hr_error *hr_code_watch_open(struct hr_code_watch *watch,
 						const struct hr_plan *plan,
-						struct hr_bpf_programs *programs, int epoll);
+						struct hr_bpf_saver *programs, int epoll);
 HR_MUST_USE struct hr_error *hr_code_watch_drain(struct hr_code_watch *watch);
 /* How many records found no room. */
 uint64_t hr_code_watch_lost(const struct hr_code_watch *watch);

@@ -34,7 +34,7 @@ struct hr_recorder {
 	struct hr_event_set stored_events;
 	struct hr_writer *writer;
 	struct hr_synthesizer synthesizer;
-	struct hr_bpf_programs programs;
+	struct hr_bpf_saver programs;
 	struct hr_code_watch code_watch;
 	struct hr_jit_names jit_names;
 
@@ -107,7 +107,7 @@ void hr_recorder_destroy(struct hr_recorder *recorder)
 	hr_close_ptr(&recorder->timer);
 	hr_writer_destroy_ptr(&recorder->writer);
 	hr_output_close(&recorder->output);
-	hr_bpf_programs_deinit(&recorder->programs);
+	hr_bpf_saver_deinit(&recorder->programs);
 	hr_jit_names_deinit(&recorder->jit_names);
 	hr_event_set_deinit(&recorder->stored_events);
 	hr_plan_deinit(&recorder->plan);
@@ -165,7 +165,7 @@ static struct hr_error *write_header(struct hr_recorder *recorder)
 		HR_TRY(hr_code_watch_open(&recorder->code_watch, plan, &recorder->programs,
 					  recorder->epoll));
 	if (!plan->options->no_bpf_events)
-		HR_TRY(hr_bpf_programs_save_all(&recorder->programs));
+		HR_TRY(hr_bpf_saver_save_all(&recorder->programs));
 	HR_TRY(hr_writer_begin(writer));
 	return plan->aux ? hr_aux_describe(plan, &recorder->rings, writer) : NULL;
 }
@@ -176,7 +176,7 @@ static struct hr_error *write_what_was_there(struct hr_recorder *recorder)
 	bool samples_kernel = false, found;
 
 	if (plan->idle)
-		return hr_bpf_programs_announce(&recorder->programs, false);
+		return hr_bpf_saver_announce(&recorder->programs, false);
 	HR_VEC_FOR_EACH(event, &plan->events->events)
 		samples_kernel |= !(*event)->attr.exclude_kernel;
 	if (samples_kernel)
@@ -184,7 +184,7 @@ static struct hr_error *write_what_was_there(struct hr_recorder *recorder)
 	if (samples_kernel && !found)
 		hr_warn(plan->options->log, "the kernel hides its addresses, so its functions will "
 					    "have no names; see kernel.kptr_restrict");
-	HR_TRY(hr_bpf_programs_announce(&recorder->programs, samples_kernel));
+	HR_TRY(hr_bpf_saver_announce(&recorder->programs, samples_kernel));
 	HR_TRY(hr_synthesize_tasks(&recorder->synthesizer, plan));
 	recorder->may_sample_hooks =
 		recorder->jit_names.symbols.count && hr_plan_is_cpu_wide(plan, plan->tracking);
@@ -261,7 +261,7 @@ static struct hr_error *look_into(struct hr_recorder *recorder,
 
 	HR_TRY(hr_record_parse(&recorder->stored_events, bytes, bytes->size, &record));
 	if (record.type == PERF_RECORD_BPF_EVENT)
-		return hr_bpf_programs_note(&recorder->programs, &record.bpf_event);
+		return hr_bpf_saver_note(&recorder->programs, &record.bpf_event);
 	hr_jit_names_note(&recorder->jit_names, &record.sample);
 	return NULL;
 }

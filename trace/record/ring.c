@@ -112,7 +112,7 @@ void hr_rings_deinit(struct hr_rings *rings)
 	free(rings->scratch);
 }
 
-static void read_ring(struct hr_ring *ring, void *scratch, hr_record_visitor *visit, void *context)
+static void read_ring(struct hr_ring *ring, void *scratch, hr_ring_visitor *visit, void *context)
 {
 	const char *data = (const char *)ring->page + getpagesize();
 	uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
@@ -138,7 +138,7 @@ static void read_ring(struct hr_ring *ring, void *scratch, hr_record_visitor *vi
 	__atomic_store_n(&ring->page->data_tail, head, __ATOMIC_RELEASE);
 }
 
-void hr_rings_read(struct hr_rings *rings, hr_record_visitor *visit, void *context)
+void hr_rings_read(struct hr_rings *rings, hr_ring_visitor *visit, void *context)
 {
 	HR_VEC_FOR_EACH(ring, &rings->list)
 		read_ring(ring, rings->scratch, visit, context);

@@ -39,5 +39,5 @@ size_t hr_rings_index(const struct hr_rings *rings, const struct hr_event_descri
 void hr_rings_deinit(struct hr_rings *rings);
 
 /* Visits the records that are waiting, one ring after another. */
-typedef void hr_record_visitor(void *context, const struct perf_event_header *record);
-void hr_rings_read(struct hr_rings *rings, hr_record_visitor *visit, void *context);
+typedef void hr_ring_visitor(void *context, const struct perf_event_header *record);
+void hr_rings_read(struct hr_rings *rings, hr_ring_visitor *visit, void *context);

@@ -1,4 +1,4 @@
-#include "trace/record/bpf_programs.h"
+#include "trace/record/bpf_saver.h"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
@@ -56,27 +56,27 @@ static bool read_program(uint32_t id, struct bpf_prog_info *info, struct hr_buf 
 	       info->nr_jited_ksyms == info->nr_prog_tags;
 }
 
-static const struct btf *load_types(struct hr_bpf_programs *programs, uint32_t id)
+static const struct btf *load_types(struct hr_bpf_saver *saver, uint32_t id)
 {
-	if (id && id != programs->btf_id) {
-		btf__free(programs->btf);
-		programs->btf = btf__load_from_kernel_by_id(id);
-		programs->btf_id = id;
+	if (id && id != saver->btf_id) {
+		btf__free(saver->btf);
+		saver->btf = btf__load_from_kernel_by_id(id);
+		saver->btf_id = id;
 	}
-	return id ? programs->btf : NULL;
+	return id ? saver->btf : NULL;
 }
 
-static struct hr_error *save_types(struct hr_bpf_programs *programs, uint32_t id)
+static struct hr_error *save_types(struct hr_bpf_saver *saver, uint32_t id)
 {
 	const struct btf *btf;
 	const void *data;
 	uint32_t size;
 
-	if (hr_table_get(&programs->saved_types, id) || !(btf = load_types(programs, id)))
+	if (hr_table_get(&saver->saved_types, id) || !(btf = load_types(saver, id)))
 		return NULL;
 	data = HR_OR_NOMEM(btf__raw_data(btf, &size));
-	programs->too_large += !hr_writer_add_btf(programs->synthesizer->writer, id, data, size);
-	return hr_table_put(&programs->saved_types, id, programs);
+	saver->too_large += !hr_writer_add_btf(saver->synthesizer->writer, id, data, size);
+	return hr_table_put(&saver->saved_types, id, saver);
 }
 
 /* The name that the kernel gives one function of a program. */
@@ -100,64 +100,62 @@ static void function_name(const struct bpf_prog_info *info, const struct btf *bt
 		hr_buf_printf(name, "_%s", own);
 }
 
-static void announce_symbol(struct hr_bpf_programs *programs, uint64_t address, uint32_t size,
+static void announce_symbol(struct hr_bpf_saver *saver, uint64_t address, uint32_t size,
 			    const char *name)
 {
-	struct hr_record record =
-		hr_synthetic_record(programs->synthesizer, PERF_RECORD_KSYMBOL, 0);
+	struct hr_record record = hr_synthetic_record(saver->synthesizer, PERF_RECORD_KSYMBOL, 0);
 
 	record.ksymbol =
 		(struct hr_ksymbol_record){ address, size, PERF_RECORD_KSYMBOL_TYPE_BPF, 0, name };
-	hr_record_compose(&record, &programs->announcements);
+	hr_record_compose(&record, &saver->announcements);
 }
 
-static void announce_program(struct hr_bpf_programs *programs, const struct bpf_prog_info *info)
+static void announce_program(struct hr_bpf_saver *saver, const struct bpf_prog_info *info)
 {
-	struct hr_record record =
-		hr_synthetic_record(programs->synthesizer, PERF_RECORD_BPF_EVENT, 0);
+	struct hr_record record = hr_synthetic_record(saver->synthesizer, PERF_RECORD_BPF_EVENT, 0);
 
 	for (uint32_t i = 0; i < info->nr_jited_ksyms; i++) {
 		HR_AUTO_BUF struct hr_buf name = { 0 };
 
-		function_name(info, load_types(programs, info->btf_id), i, &name);
-		announce_symbol(programs, AT(uint64_t, info->jited_ksyms)[i],
+		function_name(info, load_types(saver, info->btf_id), i, &name);
+		announce_symbol(saver, AT(uint64_t, info->jited_ksyms)[i],
 				AT(uint32_t, info->jited_func_lens)[i], hr_buf_str(&name));
 	}
 	record.bpf_event =
 		(struct hr_bpf_event_record){ PERF_BPF_EVENT_PROG_LOAD, 0, info->id, info->tag };
-	hr_record_compose(&record, &programs->announcements);
-	programs->may_have_trampolines |= info->type == BPF_PROG_TYPE_XDP ||
-					  info->type == BPF_PROG_TYPE_STRUCT_OPS ||
-					  info->type == BPF_PROG_TYPE_LSM;
+	hr_record_compose(&record, &saver->announcements);
+	saver->may_have_trampolines |= info->type == BPF_PROG_TYPE_XDP ||
+				       info->type == BPF_PROG_TYPE_STRUCT_OPS ||
+				       info->type == BPF_PROG_TYPE_LSM;
 }
 
-static struct hr_error *save(struct hr_bpf_programs *programs, uint32_t id, bool announce)
+static struct hr_error *save(struct hr_bpf_saver *saver, uint32_t id, bool announce)
 {
 	HR_AUTO_BUF struct hr_buf storage = { 0 };
 	struct bpf_prog_info info;
 
-	if (hr_table_get(&programs->saved_programs, id) || !read_program(id, &info, &storage))
+	if (hr_table_get(&saver->saved_programs, id) || !read_program(id, &info, &storage))
 		return hr_buf_check(&storage);
-	HR_TRY(save_types(programs, info.btf_id));
-	programs->too_large += !hr_writer_add_bpf_program(programs->synthesizer->writer, &info);
+	HR_TRY(save_types(saver, info.btf_id));
+	saver->too_large += !hr_writer_add_bpf_program(saver->synthesizer->writer, &info);
 	if (announce)
-		announce_program(programs, &info);
-	return hr_table_put(&programs->saved_programs, id, programs);
+		announce_program(saver, &info);
+	return hr_table_put(&saver->saved_programs, id, saver);
 }
 
-struct hr_error *hr_bpf_programs_save_all(struct hr_bpf_programs *programs)
+struct hr_error *hr_bpf_saver_save_all(struct hr_bpf_saver *saver)
 {
 	for (uint32_t id = 0; !bpf_prog_get_next_id(id, &id);)
-		HR_TRY(save(programs, id, true));
+		HR_TRY(save(saver, id, true));
 	return NULL;
 }
 
-struct hr_error *hr_bpf_programs_note(struct hr_bpf_programs *programs,
-				      const struct hr_bpf_event_record *event)
+struct hr_error *hr_bpf_saver_note(struct hr_bpf_saver *saver,
+				   const struct hr_bpf_event_record *event)
 {
 	if (event->type == PERF_BPF_EVENT_PROG_LOAD)
-		return save(programs, event->id, false);
-	hr_table_remove(&programs->saved_programs, event->id);
+		return save(saver, event->id, false);
+	hr_table_remove(&saver->saved_programs, event->id);
 	return NULL;
 }
 
@@ -200,7 +198,7 @@ static int compare_images(const void *a, const void *b)
 }
 
 /* Only kallsyms lists trampolines, and without sizes: a page, or up to whatever comes next. */
-static struct hr_error *announce_trampolines(struct hr_bpf_programs *programs)
+static struct hr_error *announce_trampolines(struct hr_bpf_saver *saver)
 {
 	HR_AUTO_VEC image_list images = { 0 };
 
@@ -212,32 +210,32 @@ static struct hr_error *announce_trampolines(struct hr_bpf_programs *programs)
 		if (image + 1 < images.items + images.count)
 			size = HR_MIN(size, image[1].address - image->address);
 		if (!hr_skip_prefix(image->name, "bpf_prog_"))
-			announce_symbol(programs, image->address, size, image->name);
+			announce_symbol(saver, image->address, size, image->name);
 	}
 	return NULL;
 }
 
-struct hr_error *hr_bpf_programs_announce(struct hr_bpf_programs *programs, bool trampolines)
+struct hr_error *hr_bpf_saver_announce(struct hr_bpf_saver *saver, bool trampolines)
 {
 	HR_AUTO_BUF struct hr_buf records = { 0 };
 	const struct perf_event_header *record;
 
 	/* Reading kallsyms takes longer than all the rest of a start, so it needs a reason. */
-	if (trampolines && (programs->may_have_trampolines || has_trampoline_link()))
-		HR_TRY(announce_trampolines(programs));
-	records = programs->announcements;
-	programs->announcements = (struct hr_buf){ 0 };
+	if (trampolines && (saver->may_have_trampolines || has_trampoline_link()))
+		HR_TRY(announce_trampolines(saver));
+	records = saver->announcements;
+	saver->announcements = (struct hr_buf){ 0 };
 	for (size_t at = 0; at < records.size; at += record->size) {
 		record = (const void *)(records.data + at);
-		hr_writer_add(programs->synthesizer->writer, record);
+		hr_writer_add(saver->synthesizer->writer, record);
 	}
 	return hr_buf_check(&records);
 }
 
-void hr_bpf_programs_deinit(struct hr_bpf_programs *programs)
+void hr_bpf_saver_deinit(struct hr_bpf_saver *saver)
 {
-	hr_table_deinit(&programs->saved_programs);
-	hr_table_deinit(&programs->saved_types);
-	hr_buf_deinit(&programs->announcements);
-	btf__free(programs->btf);
+	hr_table_deinit(&saver->saved_programs);
+	hr_table_deinit(&saver->saved_types);
+	hr_buf_deinit(&saver->announcements);
+	btf__free(saver->btf);
 }

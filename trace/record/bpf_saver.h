@@ -4,7 +4,7 @@
 #include "trace/record/synthesize.h"
 
 /* Zeroed, but for the synthesizer, is empty. */
-struct hr_bpf_programs {
+struct hr_bpf_saver {
 	const struct hr_synthesizer *synthesizer;
 	struct hr_table saved_programs, saved_types; /* by id */
 	struct hr_buf announcements; /* records, which must wait until the writer has begun */
@@ -15,12 +15,11 @@ struct hr_bpf_programs {
 };
 
 /* Saves all that are loaded now. Without the privilege to see them, there are none. */
-HR_MUST_USE struct hr_error *hr_bpf_programs_save_all(struct hr_bpf_programs *programs);
+HR_MUST_USE struct hr_error *hr_bpf_saver_save_all(struct hr_bpf_saver *saver);
 /* Adds KSYMBOL and BPF_EVENT records for those, and if asked for their trampolines. */
-HR_MUST_USE struct hr_error *hr_bpf_programs_announce(struct hr_bpf_programs *programs,
-						      bool trampolines);
+HR_MUST_USE struct hr_error *hr_bpf_saver_announce(struct hr_bpf_saver *saver, bool trampolines);
 
 /* Call this for each BPF_EVENT, at once: a program can be read only while it is loaded. */
-HR_MUST_USE struct hr_error *hr_bpf_programs_note(struct hr_bpf_programs *programs,
-						  const struct hr_bpf_event_record *event);
-void hr_bpf_programs_deinit(struct hr_bpf_programs *programs);
+HR_MUST_USE struct hr_error *hr_bpf_saver_note(struct hr_bpf_saver *saver,
+					       const struct hr_bpf_event_record *event);
+void hr_bpf_saver_deinit(struct hr_bpf_saver *saver);
