@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/perf_event.h>
+#include <net/if.h>
 #include <sys/ioctl.h>
 
 #include "base/text.h"
@@ -24,11 +25,10 @@ struct hr_attach {
 	struct hr_object *object;
 	HR_VEC(struct site) sites;
 	int tracefs;
+	struct hr_images *symbols; /* shared by the probes while they are found */
 	bool started;
-	/* During hr_attach_programs(). */
-	struct hr_tracepoints *tracepoints;
-	const int *sampling;
-	size_t sampling_count;
+	const struct hr_attach_places *places; /* during hr_attach_programs() */
+	HR_VEC(struct bpf_link *) interface_links;
 };
 
 static const char *section_of(const struct site *site)
@@ -52,7 +52,7 @@ static struct hr_error *find_tracepoint(struct hr_attach *attach, struct site *s
 
 static struct hr_error *attach_tracepoint(struct hr_attach *attach, struct site *site)
 {
-	return hr_tracepoints_attach(attach->tracepoints, site->tracepoint_id,
+	return hr_tracepoints_attach(attach->places->tracepoints, site->tracepoint_id,
 				     bpf_program__fd(site->program->bpf));
 }
 
@@ -61,7 +61,8 @@ static struct hr_error *find_probe(struct hr_attach *attach, struct site *site)
 	const struct hr_object *object = attach->object;
 	struct hr_probe_options options = { .object = object->script->object,
 					    .object_size = object->script->object_size,
-					    .log = object->options.log };
+					    .log = object->options.log,
+					    .cache = &attach->symbols };
 
 	return hr_probe_open(section_of(site), &options, &site->probe);
 }
@@ -73,10 +74,10 @@ static struct hr_error *attach_probe(struct hr_attach *attach HR_UNUSED, struct 
 
 static struct hr_error *attach_sampling(struct hr_attach *attach, struct site *site)
 {
-	if (!attach->sampling_count)
+	if (!attach->places->sampling_count)
 		return hr_error_new("it needs a sampling event to run on, such as `-e cpu-clock`");
-	for (size_t i = 0; i < attach->sampling_count; i++) {
-		if (!ioctl(attach->sampling[i], PERF_EVENT_IOC_SET_BPF,
+	for (size_t i = 0; i < attach->places->sampling_count; i++) {
+		if (!ioctl(attach->places->sampling[i], PERF_EVENT_IOC_SET_BPF,
 			   bpf_program__fd(site->program->bpf)))
 			continue;
 		if (errno == EEXIST)
@@ -96,6 +97,35 @@ static struct hr_error *leave_unattached(struct hr_attach *attach, struct site *
 		hr_warn(attach->object->options.log,
 			"program '%s' is loaded but not attached: section '%s' does not say where",
 			program->function->name, section_of(site));
+	return NULL;
+}
+
+static struct hr_error *attach_to_interface(struct hr_attach *attach, const struct site *site,
+					    const char *name)
+{
+	HR_AUTO_MESSAGES struct hr_libbpf_messages messages = {
+		.log = attach->object->options.log
+	};
+	struct bpf_link **link = HR_OR_NOMEM(HR_VEC_ADD(&attach->interface_links));
+	unsigned int index = if_nametoindex(name);
+
+	if (!index)
+		return hr_error_new("unknown interface '%s'; `ip link` lists them", name);
+	hr_libbpf_listen(&messages);
+	*link = bpf_program__attach_xdp(site->program->bpf, index);
+	if (!*link && (errno == EBUSY || errno == EEXIST))
+		return hr_error_new("interface '%s' already has an XDP program", name);
+	return *link ? NULL : hr_bpf_failure(errno, "cannot attach it to interface '%s'", name);
+}
+
+static struct hr_error *attach_to_interfaces(struct hr_attach *attach, struct site *site)
+{
+	if (!attach->places->interface_count)
+		hr_warn(attach->object->options.log,
+			"program '%s' is loaded but not attached: say where with --interface NAME",
+			site->program->function->name);
+	for (size_t i = 0; i < attach->places->interface_count; i++)
+		HR_TRY(attach_to_interface(attach, site, attach->places->interfaces[i]));
 	return NULL;
 }
 
@@ -131,6 +161,7 @@ static const struct {
 	[HR_ATTACH_TRACEPOINT] = { find_tracepoint, attach_tracepoint },
 	[HR_ATTACH_PROBE] = { find_probe, attach_probe },
 	[HR_ATTACH_SAMPLING] = { NULL, attach_sampling },
+	[HR_ATTACH_INTERFACE] = { NULL, attach_to_interfaces },
 	[HR_ATTACH_ITERATOR] = { NULL, attach_with_libbpf },
 	[HR_ATTACH_LIBBPF] = { find_for_libbpf, attach_with_libbpf },
 };
@@ -154,20 +185,29 @@ struct hr_error *hr_attach_prepare(struct hr_object *object, struct hr_attach **
 		if (kinds[kind_of(site)].find)
 			HR_TRY(hr_program_blame(object, site->program,
 						kinds[kind_of(site)].find(attach, site)));
+	hr_probe_cache_free(HR_TAKE(attach->symbols));
 	*result = HR_TAKE(attach);
 	return NULL;
+}
+
+static void destroy_links(struct hr_attach *attach)
+{
+	HR_VEC_FOR_EACH(site, &attach->sites)
+		bpf_link__destroy(HR_TAKE(site->link));
+	HR_VEC_FOR_EACH(link, &attach->interface_links)
+		bpf_link__destroy(*link);
+	HR_VEC_DEINIT(&attach->interface_links);
 }
 
 void hr_attach_close(struct hr_attach *attach)
 {
 	if (!attach)
 		return;
-	HR_VEC_FOR_EACH(site, &attach->sites) {
-		bpf_link__destroy(site->link);
-		if (site->probe)
-			hr_probe_close(site->probe);
-	}
+	destroy_links(attach);
+	HR_VEC_FOR_EACH(site, &attach->sites)
+		hr_probe_close_ptr(&site->probe);
 	HR_VEC_DEINIT(&attach->sites);
+	hr_probe_cache_free(attach->symbols);
 	hr_close_ptr(&attach->tracefs);
 	free(attach);
 }
@@ -209,10 +249,10 @@ struct hr_error *hr_attach_check(struct hr_attach *attach)
 	return NULL;
 }
 
-bool hr_attach_wants_sampling(const struct hr_attach *attach)
+bool hr_attach_has(const struct hr_attach *attach, enum hr_attachment kind)
 {
 	HR_VEC_FOR_EACH(site, &attach->sites)
-		if (kind_of(site) == HR_ATTACH_SAMPLING)
+		if (kind_of(site) == kind)
 			return true;
 	return false;
 }
@@ -252,12 +292,9 @@ struct hr_error *hr_attach_samples(struct hr_attach *attach, hr_sample_source_vi
 	return NULL;
 }
 
-struct hr_error *hr_attach_programs(struct hr_attach *attach, struct hr_tracepoints *tracepoints,
-				    const int *sampling, size_t sampling_count)
+struct hr_error *hr_attach_programs(struct hr_attach *attach, const struct hr_attach_places *places)
 {
-	attach->tracepoints = tracepoints;
-	attach->sampling = sampling;
-	attach->sampling_count = sampling_count;
+	attach->places = places;
 	HR_VEC_FOR_EACH(site, &attach->sites)
 		HR_TRY(hr_program_blame(attach->object, site->program,
 					kinds[kind_of(site)].attach(attach, site)));
@@ -310,8 +347,7 @@ void hr_attach_stop(struct hr_attach *attach)
 		return;
 	attach->started = false;
 	set_gate(attach->object, false);
-	HR_VEC_FOR_EACH(site, &attach->sites)
-		bpf_link__destroy(HR_TAKE(site->link));
+	destroy_links(attach);
 	HR_VEC_FOR_EACH(site, &attach->sites)
 		report_misses(attach, site->program);
 }

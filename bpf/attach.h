@@ -6,6 +6,7 @@
 
 #include "base/buf.h"
 #include "bpf/object.h"
+#include "bpf/section.h"
 #include "bpf/tracepoint.h"
 
 struct hr_attach;
@@ -20,8 +21,8 @@ HR_DEFINE_CLEANUP(struct hr_attach, hr_attach_close)
 /* For a run that will not attach: also checks the names that only attaching would. */
 HR_MUST_USE struct hr_error *hr_attach_check(struct hr_attach *attach);
 
-/* Whether a SEC("perf_event") program needs an event to run on. */
-bool hr_attach_wants_sampling(const struct hr_attach *attach);
+/* Whether any program is attached in that way. */
+bool hr_attach_has(const struct hr_attach *attach, enum hr_attachment kind);
 
 /*
  * Visits the events whose programs may keep a sample. `name` is for show, and `tracepoint` is the
@@ -35,13 +36,18 @@ HR_MUST_USE struct hr_error *hr_attach_samples(struct hr_attach *attach,
 HR_MUST_USE struct hr_error *hr_probe_samples(struct hr_probe *probe,
 					      hr_sample_source_visitor *visit, void *context);
 
-/*
- * Attaches the loaded programs, and warns of each that stays unattached. SEC("perf_event") goes on
- * the `sampling` descriptors.
- */
+/* Where programs go whose sections do not say it all. */
+struct hr_attach_places {
+	struct hr_tracepoints *tracepoints;
+	const int *sampling; /* descriptors, for SEC("perf_event") */
+	size_t sampling_count;
+	char *const *interfaces; /* names, for SEC("xdp") */
+	size_t interface_count;
+};
+
+/* Attaches the loaded programs, and warns of each that stays unattached. */
 HR_MUST_USE struct hr_error *hr_attach_programs(struct hr_attach *attach,
-						struct hr_tracepoints *tracepoints,
-						const int *sampling, size_t sampling_count);
+						const struct hr_attach_places *places);
 
 /* Lets the gated programs run. */
 HR_MUST_USE struct hr_error *hr_attach_start(struct hr_attach *attach);

@@ -192,9 +192,6 @@ static struct hr_error *check_pinning(const struct hr_object *object)
 /* At level 0, libbpf asks for a log only when it tries a rejected program again. */
 static struct hr_error *prepare_logs(struct hr_object *object)
 {
-	const struct hr_log *log = object->options.log;
-	int level = LOG_STATISTICS | (log && log->level == HR_DEBUG ? LOG_INSTRUCTIONS : 0);
-
 	HR_VEC_FOR_EACH(program, &object->programs) {
 		char *pages = mmap(NULL, LOG_SIZE, PROT_READ | PROT_WRITE,
 				   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -204,7 +201,7 @@ static struct hr_error *prepare_logs(struct hr_object *object)
 		program->log = pages;
 		bpf_program__set_log_buf(program->bpf, pages, LOG_SIZE);
 		if (object->options.statistics)
-			bpf_program__set_log_level(program->bpf, level);
+			bpf_program__set_log_level(program->bpf, LOG_INSTRUCTIONS | LOG_STATISTICS);
 	}
 	return NULL;
 }

@@ -124,7 +124,7 @@ static struct hr_error *guard(struct plan *plan, const struct hr_program *progra
 	if (options->only_target && options->target) {
 		if (result_outside_target(plan->object, program, &result))
 			HR_TRY(hr_target_emit_filter(options->target, &code, result));
-		else if (attachment == HR_ATTACH_ITERATOR || attachment == HR_ATTACH_LIBBPF)
+		else if (attachment != HR_ATTACH_NOTHING)
 			hr_warn(options->log,
 				"--only-target does not apply to '%s', which runs in no task's "
 				"name",

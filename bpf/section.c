@@ -1,11 +1,11 @@
 #include "bpf/section.h"
 
-#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <ctype.h>
 
 #include "base/script.h"
 #include "base/text.h"
+#include "bpf/kernel_btf.h"
 #include "bpf/probe/probe.h"
 
 /* For suggestions only: libbpf decides what it knows. */
@@ -65,6 +65,8 @@ static struct hr_error *parse_libbpf(const char *name, struct hr_program_section
 					    name);
 	} else if (section->type == BPF_PROG_TYPE_PERF_EVENT) {
 		section->attachment = HR_ATTACH_SAMPLING;
+	} else if (section->attach_type == BPF_XDP) {
+		section->attachment = HR_ATTACH_INTERFACE;
 	} else if (hr_probe_is_section(name)) {
 		section->attachment = HR_ATTACH_PROBE;
 	} else if (section->attach_type == BPF_TRACE_ITER) {
@@ -140,19 +142,19 @@ static const struct target_kind {
 	{ "", "kernel function", "", BTF_KIND_FUNC },
 };
 
-HR_DEFINE_CLEANUP(struct btf, btf__free)
-
 static struct hr_error *for_each_target(const struct target_kind *kind, hr_name_visitor *visit,
 					void *context)
 {
-	HR_CLEANUP(btf__free_ptr) struct btf *btf = btf__parse_raw(HR_KERNEL_BTF);
+	HR_AUTO_BTF struct hr_btf_image btf = { 0 };
 
-	for (uint32_t id = 1; btf && id < btf__type_cnt(btf); id++) {
-		const struct btf_type *type = btf__type_by_id(btf, id);
+	if (!access(HR_KERNEL_BTF, R_OK))
+		HR_TRY(hr_btf_image_init(&btf, NULL));
+	for (uint32_t id = 1; id < btf.type_count; id++) {
+		const struct btf_type *type = btf.types[id];
 		const char *name =
-			hr_skip_prefix(btf__name_by_offset(btf, type->name_off), kind->prefix);
+			hr_skip_prefix(hr_btf_image_string(&btf, type->name_off), kind->prefix);
 
-		if (name && btf_kind(type) == kind->btf_kind)
+		if (name && BTF_INFO_KIND(type->info) == kind->btf_kind)
 			HR_TRY(visit(context, name));
 	}
 	return NULL;

@@ -5,13 +5,12 @@
 
 #include "base/error.h"
 
-#define HR_KERNEL_BTF "/sys/kernel/btf/vmlinux"
-
 enum hr_attachment {
 	HR_ATTACH_NOTHING,    /* "!system:event", or a section that names no target */
 	HR_ATTACH_TRACEPOINT, /* through tracefs, which libbpf would look for in debugfs */
 	HR_ATTACH_PROBE,      /* through bpf/probe/ */
 	HR_ATTACH_SAMPLING,   /* to the sampling events of the run */
+	HR_ATTACH_INTERFACE,  /* to the network interfaces of the run */
 	HR_ATTACH_ITERATOR,   /* run once */
 	HR_ATTACH_LIBBPF,     /* if libbpf can */
 };

@@ -1,15 +1,14 @@
 #include "bpf/support.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <errno.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
 #include "bpf/assemble.h"
 #include "bpf/failure.h"
+#include "bpf/kernel_btf.h"
 #include "bpf/object.h"
-#include "bpf/section.h"
 
 #define TRIAL_NAME HR_OWN_MAP_PREFIX "trial"
 
@@ -65,15 +64,14 @@ struct hr_error *hr_try_fentry(void)
 	HR_AUTO_CLOSE int program = -1;
 	HR_AUTO_CLOSE int link = -1;
 	HR_AUTO_ERROR struct hr_error *error = NULL;
-	struct btf *btf;
-	int function;
+	HR_AUTO_BTF struct hr_btf_image btf = { 0 };
+	uint32_t function;
 
 	HR_TRY(hr_bpf_check_privilege());
 	HR_TRY(hr_try_kernel_types());
-	btf = btf__parse_raw(HR_KERNEL_BTF);
+	HR_TRY(hr_btf_image_init(&btf, NULL));
 	/* The kernel has this function only for such trials. */
-	function = btf ? btf__find_by_name_kind(btf, "bpf_fentry_test1", BTF_KIND_FUNC) : 0;
-	btf__free(btf);
+	function = hr_kernel_btf_find(&btf, "bpf_fentry_test1", BTF_KIND_FUNC);
 	error = try_program(BPF_PROG_TYPE_TRACING,
 			    &(struct hr_btf_target){ BPF_TRACE_FENTRY, function }, &program);
 	if (!error)

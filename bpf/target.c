@@ -1,13 +1,12 @@
 #include "bpf/target.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <errno.h>
 #include <sys/mman.h>
 
 #include "bpf/failure.h"
+#include "bpf/kernel_btf.h"
 #include "bpf/object.h"
-#include "bpf/section.h"
 #include "bpf/tasks.h"
 
 enum {
@@ -24,8 +23,6 @@ struct hr_target {
 	int fork_link;
 	uint64_t *outside;
 };
-
-HR_DEFINE_CLEANUP(struct btf, btf__free)
 
 struct hr_error *hr_target_create(const char *btf_path, struct hr_target **target)
 {
@@ -135,14 +132,12 @@ static void emit_inherit(struct hr_asm *code, int map_fd, int tid_offset)
 
 static struct hr_error *find_tid_offset(const struct hr_target *target, int *offset)
 {
-	HR_CLEANUP(btf__free_ptr) struct btf *btf = btf__parse_raw(HR_KERNEL_BTF);
+	/* Only the running kernel's own is sure to be right. */
+	const char *path = access(HR_KERNEL_BTF, R_OK) ? target->btf_path : NULL;
+	HR_AUTO_BTF struct hr_btf_image btf = { 0 };
 
-	if (!btf && target->btf_path)
-		btf = btf__parse(target->btf_path, NULL);
-	if (!btf)
-		return hr_bpf_failure(errno,
-				      "following the target needs " HR_KERNEL_BTF " or --btf FILE");
-	return hr_btf_member_offset(btf, "task_struct", "pid", offset);
+	HR_TRY(hr_error_prefix(hr_btf_image_init(&btf, path), "cannot follow the target"));
+	return hr_kernel_btf_offset(&btf, "task_struct", "pid", offset);
 }
 
 /* A raw tracepoint, since the kernel skips the other kind while a map is in use on that CPU. */

@@ -1,7 +1,6 @@
 #include "bpf/tasks.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -15,45 +14,18 @@
 #include "base/text.h"
 #include "bpf/assemble.h"
 #include "bpf/failure.h"
+#include "bpf/kernel_btf.h"
 #include "bpf/object.h"
-#include "bpf/section.h"
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcu
 
 HR_DEFINE_CLEANUP(DIR, closedir)
-HR_DEFINE_CLEANUP(struct btf, btf__free)
 
 bool hr_in_initial_pid_namespace(void)
 {
 	struct stat status;
 
 	return stat("/proc/self/ns/pid", &status) || status.st_ino == INITIAL_PID_NAMESPACE;
-}
-
-static int find_member(const struct btf *btf, const struct btf_type *type, const char *name)
-{
-	for (int i = 0; type && btf_is_composite(type) && i < btf_vlen(type); i++) {
-		const struct btf_member *member = &btf_members(type)[i];
-		int inside = -1;
-
-		/* Layout randomization wraps the members in an unnamed struct. */
-		if (!member->name_off)
-			inside = find_member(btf, btf__type_by_id(btf, member->type), name);
-		else if (!strcmp(btf__name_by_offset(btf, member->name_off) ?: "", name))
-			inside = 0;
-		if (inside >= 0)
-			return btf_member_bit_offset(type, i) / 8 + inside;
-	}
-	return -1;
-}
-
-struct hr_error *hr_btf_member_offset(const struct btf *btf, const char *type, const char *member,
-				      int *offset)
-{
-	int id = btf__find_by_name_kind(btf, type, BTF_KIND_STRUCT);
-
-	*offset = id < 0 ? -1 : find_member(btf, btf__type_by_id(btf, id), member);
-	return *offset < 0 ? hr_error_new("the kernel's BTF lacks %s.%s", type, member) : NULL;
 }
 
 /* The next entry of a folder in /proc that is a number, or 0. */
@@ -155,16 +127,19 @@ struct layout {
 	int number_size;
 };
 
-static struct hr_error *read_layout(const struct btf *btf, struct layout *layout)
+static struct hr_error *read_layout(const struct hr_btf_image *btf, struct layout *layout)
 {
-	HR_TRY(hr_btf_member_offset(btf, "task_struct", "pid", &layout->tid));
-	HR_TRY(hr_btf_member_offset(btf, "task_struct", "tgid", &layout->pid));
-	HR_TRY(hr_btf_member_offset(btf, "task_struct", "real_parent", &layout->parent));
-	HR_TRY(hr_btf_member_offset(btf, "task_struct", "thread_pid", &layout->thread_pid));
-	HR_TRY(hr_btf_member_offset(btf, "pid", "level", &layout->level));
-	HR_TRY(hr_btf_member_offset(btf, "pid", "numbers", &layout->numbers));
-	layout->number_size =
-		btf__resolve_size(btf, btf__find_by_name_kind(btf, "upid", BTF_KIND_STRUCT));
+	uint32_t number = hr_kernel_btf_find(btf, "upid", BTF_KIND_STRUCT);
+
+	HR_TRY(hr_kernel_btf_offset(btf, "task_struct", "pid", &layout->tid));
+	HR_TRY(hr_kernel_btf_offset(btf, "task_struct", "tgid", &layout->pid));
+	HR_TRY(hr_kernel_btf_offset(btf, "task_struct", "real_parent", &layout->parent));
+	HR_TRY(hr_kernel_btf_offset(btf, "task_struct", "thread_pid", &layout->thread_pid));
+	HR_TRY(hr_kernel_btf_offset(btf, "pid", "level", &layout->level));
+	HR_TRY(hr_kernel_btf_offset(btf, "pid", "numbers", &layout->numbers));
+	if (!number)
+		return hr_error_new("the kernel's BTF lacks struct upid");
+	layout->number_size = btf->types[number]->size;
 	return NULL;
 }
 
@@ -229,16 +204,15 @@ static void emit_iterator(struct hr_asm *code, const struct layout *layout)
 
 static struct hr_error *load_iterator(int *program)
 {
-	HR_CLEANUP(btf__free_ptr) struct btf *btf = btf__parse_raw(HR_KERNEL_BTF);
+	HR_AUTO_BTF struct hr_btf_image btf = { 0 };
 	HR_AUTO_ASM struct hr_asm code = { 0 };
 	struct hr_btf_target target = { .type = BPF_TRACE_ITER };
 	struct layout layout;
 
-	if (!btf)
-		return hr_error_errno(errno,
-				      "following a target in a pid namespace needs " HR_KERNEL_BTF);
-	HR_TRY(read_layout(btf, &layout));
-	target.id = btf__find_by_name_kind(btf, "bpf_iter_task", BTF_KIND_FUNC);
+	HR_TRY(hr_error_prefix(hr_btf_image_init(&btf, NULL),
+			       "cannot follow a target in a pid namespace"));
+	HR_TRY(read_layout(&btf, &layout));
+	target.id = hr_kernel_btf_find(&btf, "bpf_iter_task", BTF_KIND_FUNC);
 	emit_iterator(&code, &layout);
 	return hr_asm_load_program(&code, HR_OWN_MAP_PREFIX "tasks", BPF_PROG_TYPE_TRACING, &target,
 				   program);

@@ -28,11 +28,6 @@ HR_MUST_USE struct hr_error *hr_tasks_list(pid_t root, bool whole_tree, hr_tasks
 /* The same tree's processes, from /proc alone and so without privilege. All ids are local. */
 HR_MUST_USE struct hr_error *hr_processes_list(pid_t root, hr_tasks *processes);
 
-/* The offset of a member of a kernel struct. */
-struct btf;
-HR_MUST_USE struct hr_error *hr_btf_member_offset(const struct btf *btf, const char *type,
-						  const char *member, int *offset);
-
 /* Runs an attached iterator to its end, and appends what it wrote. */
 HR_MUST_USE struct hr_error *hr_iterator_read(int link, struct hr_buf *out);
 

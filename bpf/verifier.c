@@ -185,7 +185,8 @@ bool hr_verifier_statistics(const char *log, struct hr_program_statistics *stati
 			statistics->verifier_steps = strtoul(steps, NULL, 10);
 			found = true;
 		}
-		/* "16+32+0", a number for each subprogram. */
+		/* Either "16+32+0", a number for each subprogram, or "max 48". */
+		depth = depth ? hr_skip_prefix(depth, "max ") ?: depth : NULL;
 		for (char *end; depth; depth = *end == '+' ? end + 1 : NULL)
 			statistics->stack_bytes += strtoul(depth, &end, 10);
 	}

@@ -106,6 +106,16 @@ static struct hr_error *open_script(struct run *run, struct hr_run_script *scrip
 	return hr_run_events_request(script, &run->options->record.events);
 }
 
+static struct hr_error *check_interfaces(const struct run *run)
+{
+	HR_VEC_FOR_EACH(script, &run->scripts)
+		if (hr_attach_has(script->attach, HR_ATTACH_INTERFACE))
+			return NULL;
+	return run->options->interfaces.count
+		       ? hr_error_new("--interface needs a script with a SEC(\"xdp\") program")
+		       : NULL;
+}
+
 static struct hr_error *open_scripts(struct run *run)
 {
 	struct hr_run_options *options = run->options;
@@ -123,6 +133,7 @@ static struct hr_error *open_scripts(struct run *run)
 	HR_TRY(hr_printk_create(&run->printk));
 	HR_VEC_FOR_EACH(script, &run->scripts)
 		HR_TRY(open_script(run, script));
+	HR_TRY(check_interfaces(run));
 	if (hr_hooks_have(run->hooks, HR_HOOK_SAMPLE) && !options->record.events.events.count)
 		HR_TRY(hr_event_list_add_default(&options->record.events));
 	return hr_hook_live_open(&run->live, run->hooks);
@@ -235,7 +246,7 @@ static struct hr_error *prepare(struct run *run)
 	HR_TRY(follow_names(run));
 	HR_TRY(mark_target(run));
 	HR_VEC_FOR_EACH(script, &run->scripts)
-		HR_TRY(hr_run_events_attach(script, &options->record.events, &run->tracepoints));
+		HR_TRY(hr_run_events_attach(script, options, &run->tracepoints));
 	HR_VEC_FOR_EACH(script, &run->scripts)
 		HR_TRY(hr_attach_start(script->attach));
 	return hr_recorder_start(run->recorder);

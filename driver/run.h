@@ -22,6 +22,7 @@ struct hr_run_options {
 	HR_VEC(struct hr_probe *) probes; /* given to -e; their events are in `record` */
 	HR_VEC(char *) assignments;
 	HR_VEC(char *) arguments;
+	HR_VEC(char *) interfaces;
 	bool only_target;
 	enum hr_dump_format dump_format;
 	uint64_t duration_ns; /* 0 for no limit */

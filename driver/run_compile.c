@@ -1,10 +1,7 @@
 #include "driver/run_compile.h"
 
-#include <bpf/btf.h>
-#include <errno.h>
-
 #include "base/text.h"
-#include "bpf/failure.h"
+#include "bpf/kernel_btf.h"
 #include "driver/command.h"
 #include "hooks/hooks.h"
 
@@ -19,16 +16,9 @@ struct hr_error *hr_compile_add_flag(struct hr_compile_options *options, int let
 
 struct hr_error *hr_compile_set_btf(struct hr_compile_options *options, const char *path)
 {
-	HR_AUTO_MESSAGES struct hr_libbpf_messages messages = { .log = &hr_stderr_log };
-	struct btf *btf;
+	HR_AUTO_BTF struct hr_btf_image btf = { 0 };
 
-	if (access(path, R_OK))
-		return hr_error_errno(errno, "--btf: cannot read %s", path);
-	hr_libbpf_listen(&messages);
-	btf = btf__parse(path, NULL);
-	if (!btf)
-		return hr_error_new("--btf: %s is neither BTF nor an ELF file that holds it", path);
-	btf__free(btf);
+	HR_TRY(hr_error_prefix(hr_btf_image_init(&btf, path), "--btf"));
 	options->btf_path = path;
 	return NULL;
 }

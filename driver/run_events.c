@@ -119,7 +119,7 @@ struct hr_error *hr_run_events_request(const struct hr_run_script *script,
 	struct hr_event_sink sink = { events, terms->size ? hr_buf_str(terms) : NULL };
 
 	HR_TRY(hr_error_prefix(check_terms(script, events), "%s", script->request->path));
-	if (hr_attach_wants_sampling(script->attach))
+	if (hr_attach_has(script->attach, HR_ATTACH_SAMPLING))
 		HR_TRY(request_sampling(events));
 	return hr_attach_samples(script->attach, hr_event_sink_add, &sink);
 }
@@ -162,9 +162,10 @@ static struct hr_error *fill_with_event(const struct hr_map_term *term, const st
 }
 
 struct hr_error *hr_run_events_attach(const struct hr_run_script *script,
-				      const struct hr_event_list *events,
+				      const struct hr_run_options *options,
 				      struct hr_tracepoints *tracepoints)
 {
+	const struct hr_event_list *events = &options->record.events;
 	HR_AUTO_VEC HR_VEC(int) sampling = { 0 };
 
 	HR_VEC_FOR_EACH(term, &script->request->terms.maps)
@@ -178,7 +179,10 @@ struct hr_error *hr_run_events_attach(const struct hr_run_script *script,
 		HR_VEC_FOR_EACH(descriptor, &(*event)->descriptors)
 			if (takes_programs(*event))
 				HR_VEC_PUSH(&sampling, descriptor->fd);
-	return hr_attach_programs(script->attach, tracepoints, sampling.items, sampling.count);
+	return hr_attach_programs(
+		script->attach,
+		&(struct hr_attach_places){ tracepoints, sampling.items, sampling.count,
+					    options->interfaces.items, options->interfaces.count });
 }
 
 bool hr_bpf_stdout_is_used(const struct hr_event_list *events)

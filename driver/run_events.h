@@ -30,7 +30,7 @@ HR_MUST_USE struct hr_error *hr_run_events_request(const struct hr_run_script *s
 HR_MUST_USE struct hr_error *hr_run_events_fill(const struct hr_run_script *script);
 /* After the recorder has opened: fills the perf event arrays, and attaches the programs. */
 HR_MUST_USE struct hr_error *hr_run_events_attach(const struct hr_run_script *script,
-						  const struct hr_event_list *events,
+						  const struct hr_run_options *options,
 						  struct hr_tracepoints *tracepoints);
 
 /* Picks what programs wrote to __bpf_stdout__ out of the recording. Zeroed is empty. */

@@ -124,6 +124,7 @@ void hr_run_options_deinit(struct hr_run_options *options)
 	HR_VEC_DEINIT(&options->probes);
 	HR_VEC_DEINIT(&options->assignments);
 	HR_VEC_DEINIT(&options->arguments);
+	HR_VEC_DEINIT(&options->interfaces);
 	hr_compile_options_deinit(&options->compile);
 	hr_record_options_deinit(&options->record);
 }

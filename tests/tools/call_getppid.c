@@ -24,7 +24,8 @@
 static char *count;
 static char **steps;
 
-static void here(void)
+/* Tests put probes on it. */
+__attribute__((noinline)) static void here(void)
 {
 	for (long left = strtol(count, NULL, 10); left > 0; left--)
 		syscall(SYS_getppid);

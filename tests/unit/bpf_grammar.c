@@ -27,7 +27,7 @@ TEST(sections_of_both_dialects)
 		{ "exec=/bin/sh;f=main", HR_ATTACH_PROBE, BPF_PROG_TYPE_KPROBE, "" },
 		{ "perf_event", HR_ATTACH_SAMPLING, BPF_PROG_TYPE_PERF_EVENT, "" },
 		{ "iter/task", HR_ATTACH_ITERATOR, BPF_PROG_TYPE_TRACING, "" },
-		{ "xdp", HR_ATTACH_NOTHING, BPF_PROG_TYPE_XDP, "" },
+		{ "xdp", HR_ATTACH_INTERFACE, BPF_PROG_TYPE_XDP, "" },
 	};
 
 	HR_ARRAY_FOR_EACH(known, cases) {
@@ -125,6 +125,8 @@ TEST(statistics_add_the_frames_up)
 	assert_true(hr_verifier_statistics("stack depth 16+0+8\nprocessed 77 insns\n", &figures));
 	assert_int_equal(figures.stack_bytes, 24);
 	assert_int_equal(figures.verifier_steps, 77);
+	assert_true(hr_verifier_statistics("stack depth max 48\nprocessed 7 insns\n", &figures));
+	assert_int_equal(figures.stack_bytes, 48);
 	assert_false(hr_verifier_statistics("", &figures));
 }
 

@@ -1,0 +1,42 @@
+#include "bpf/kernel_btf.h"
+
+#include <bpf/btf.h>
+
+enum {
+	DEEPEST_NESTING = 8 /* a file from --btf might hold a struct inside itself */
+};
+
+uint32_t hr_kernel_btf_find(const struct hr_btf_image *btf, const char *name, unsigned int kind)
+{
+	for (uint32_t id = 1; id < btf->type_count; id++)
+		if (btf_kind(btf->types[id]) == kind &&
+		    !strcmp(hr_btf_image_string(btf, btf->types[id]->name_off), name))
+			return id;
+	return 0;
+}
+
+static int find_member(const struct hr_btf_image *btf, uint32_t id, const char *name, int depth)
+{
+	const struct btf_type *type = hr_btf_image_type(btf, id);
+
+	for (int i = 0; type && btf_is_composite(type) && i < btf_vlen(type); i++) {
+		const struct btf_member *member = &btf_members(type)[i];
+		int inside = -1;
+
+		/* Layout randomization wraps the members in an unnamed struct. */
+		if (!member->name_off && depth < DEEPEST_NESTING)
+			inside = find_member(btf, member->type, name, depth + 1);
+		else if (!strcmp(hr_btf_image_string(btf, member->name_off), name))
+			inside = 0;
+		if (inside >= 0)
+			return btf_member_bit_offset(type, i) / 8 + inside;
+	}
+	return -1;
+}
+
+struct hr_error *hr_kernel_btf_offset(const struct hr_btf_image *btf, const char *type,
+				      const char *member, int *offset)
+{
+	*offset = find_member(btf, hr_kernel_btf_find(btf, type, BTF_KIND_STRUCT), member, 0);
+	return *offset < 0 ? hr_error_new("the kernel's BTF lacks %s.%s", type, member) : NULL;
+}

@@ -1,0 +1,210 @@
+# What libbpf programs and perf's dialect use: sections, maps, bpf_printk and event terms.
+# shellcheck disable=SC2016,SC2154 # single quotes are for inner shells; bats's `run` sets $stderr
+load common
+load run
+
+setup() {
+	need_root
+	cd "$BATS_TEST_TMPDIR" || return
+}
+
+teardown() {
+	stop_background_jobs
+}
+
+assert_libbpf_results() {
+	hr -e "$1" --only-target --dump-maps=csv "$CALL" 3
+	assert_status 0
+	assert_lacks "$stderr" warning
+	assert_equal "$(head -3 <<<"$output")" $'callback 0\ncallback 1\nsubprogram -1 2'
+	assert_equal "$(tr -d '"\r' <<<"$output" | grep '^results,' | sort | cut -d, -f3 | xargs)" '3 6 3 3 3 3'
+}
+
+@test "subprograms, callbacks, tail calls, inner maps, kconfig and CO-RE work from source" {
+	assert_libbpf_results "$DATA/libbpf.bpf.c"
+}
+
+@test "they work from clang's object too" {
+	local clang
+	clang=$(command -v clang-19 clang-22 clang | head -1)
+	[[ $clang ]] || skip "needs clang"
+	"$clang" -O2 -g -target bpf "-I/usr/include/$(uname -m)-linux-gnu" -c "$DATA/libbpf.bpf.c" -o x.o
+	assert_libbpf_results x.o
+}
+
+@test "a kfunc is called" {
+	cat >kfunc.c <<-'EOF'
+		extern struct task_struct *bpf_task_from_pid(int pid) __ksym;
+		extern void bpf_task_release(struct task_struct *task) __ksym;
+		int found;
+		SEC("tp_btf/sched_process_exec") int look(void *ctx)
+		{
+			struct task_struct *task = bpf_task_from_pid(bpf_get_current_pid_tgid());
+			if (task) {
+				found = task == bpf_get_current_task_btf();
+				bpf_task_release(task);
+			}
+			return 0;
+		}
+		SEC("perfhook:record_end") void end(void) { printf("%d\n", found); }
+		char LICENSE[] SEC("license") = "GPL";
+	EOF
+	grep -qw bpf_task_from_pid /proc/kallsyms || skip "needs Linux 6.2"
+	hr -e kfunc.c true
+	assert_equal "$output" 1
+}
+
+@test "a pinned map outlives the run, and check pins nothing" {
+	cat >pin.c <<-'EOF'
+		struct {
+			__uint(type, BPF_MAP_TYPE_ARRAY);
+			__uint(max_entries, 1);
+			__type(key, int);
+			__type(value, long);
+			__uint(pinning, LIBBPF_PIN_BY_NAME);
+		} runs SEC(".maps");
+		SEC("perfhook:record_end") void end(void)
+		{
+			printf("%ld\n", ++*(long *)bpf_map_lookup_elem(&runs, &(int){ 0 }));
+		}
+	EOF
+	run --separate-stderr unshare -m sh -c 'mount -t bpf bpf /sys/fs/bpf && "$0" check -q pin.c &&
+		! ls /sys/fs/bpf/runs && "$0" -e pin.c true && "$0" -e pin.c true' "$HOOKREC"
+	assert_equal "$output" $'1\n2'
+	run unshare -m sh -c 'mount -t tmpfs none /sys/fs/bpf && "$0" -e pin.c true' "$HOOKREC"
+	assert_status 125
+	assert_contains "$output" 'mount -t bpf'
+}
+
+@test "a perf_event program runs on the sampling event, and decides what is recorded" {
+	need_tool perf
+	local busy=("$CALL" 1000000)
+	hr -e "$DATA/count.c" '-DSECTION="perf_event"' -DRESULT=1 -e cpu-clock "${busy[@]}"
+	((${output##* } > 0))
+	assert_equal "$(count_samples cpu-clock)" "${output##* }"
+	hr -e "$DATA/count.c" '-DSECTION="perf_event"' "${busy[@]}"
+	((${output##* } > 0))
+	assert_equal "$(count_samples .)" 0
+}
+
+@test "a program that cannot be attached is said to be so, unless it asked for that" {
+	hr -e "$DATA/count.c" '-DSECTION="tc"' true
+	assert_status 0
+	assert_contains "$stderr" "program 'count_getppid' is loaded but not attached"
+	hr -e "$DATA/count.c" '-DSECTION="!syscalls:sys_enter_getppid"' "$CALL" 5
+	assert_equal "$output" $'start\ncalls 0'
+	assert_lacks "$stderr" warning
+}
+
+@test "an XDP program sees the packets of its --interface" {
+	need_tool ip
+	run --separate-stderr unshare -n sh -c 'ip link set lo up && exec "$@"' sh "$HOOKREC" \
+		-e "$DATA/count.c" '-DSECTION="xdp"' -DRESULT=XDP_DROP --interface lo \
+		bash -c 'for i in 1 2 3; do echo >/dev/udp/127.0.0.1/9; done'
+	assert_equal "$output" $'start\ncalls 3'
+	hr -e "$DATA/count.c" '-DSECTION="xdp"' --interface no-such0 true
+	assert_contains "$stderr" "unknown interface 'no-such0'"
+	hr -e "$DATA/count.c" --interface lo true
+	assert_status 125
+}
+
+@test "an iterator runs once, and its text is shown" {
+	cat >iter.c <<-'EOF'
+		SEC("iter/task") int show(struct bpf_iter__task *ctx)
+		{
+			if (!ctx->task)
+				BPF_SEQ_PRINTF(ctx->meta->seq, "after the last task\n");
+			return 0;
+		}
+		char LICENSE[] SEC("license") = "GPL";
+	EOF
+	hr -e iter.c echo command
+	assert_equal "$output" $'after the last task\ncommand'
+}
+
+@test "many tracepoints all count" {
+	local i
+	for i in 1 2 3 4 5 6; do
+		echo "long n$i; SEC(\"syscalls:sys_enter_getppid\") int f$i(void *c) { n$i++; return 0; }"
+	done >many.c
+	echo 'SEC("perfhook:record_end") void end(void) { printf("%ld\n", n1+n2+n3+n4+n5+n6); }' >>many.c
+	hr -e many.c --only-target "$CALL" 10
+	assert_equal "$output" 60
+}
+
+@test "bpf_printk is shown, safely, and the kernel's own helper is never loaded" {
+	need_tool bpftool
+	hr -e "$DATA/printk.c" --only-target "$CALL" 1
+	assert_equal "$output" "constant -5 call_getppid 10.0.0.1
+many 1 2 3 4 5
+long $(printf %200d 7)|
+escape \\x1b[2J
+stack -5 call_getppid 10000000000 %
+no arguments"
+	hr -e "$DATA/printk.c" --only-target "-Dprint=print_$$" sh -c \
+		'bpftool prog dump xlated name "$0" >listing' "print_$$"
+	grep -q 'call bpf_ringbuf_reserve' listing
+	run ! grep 'call bpf_trace_v\?printk' listing
+}
+
+@test "bpf_printk messages are shown or counted as lost" {
+	echo 'SEC("syscalls:sys_enter_getppid") int f(void *c) { bpf_printk("%900d", 1); return 0; }
+		char LICENSE[] SEC("license") = "GPL";' >flood.c
+	mkfifo go
+	hr_start -e flood.c --only-target sh -c 'exec "$0" 10000 wait here wait <>go >subject' "$CALL"
+	wait_until has_line ready subject
+	kill -STOP "$pid"
+	release_subject
+	wait_until awk 'END { exit NR != 2 }' subject
+	kill -CONT "$pid"
+	release_subject
+	hr_wait
+	[[ $stderr =~ ([0-9]+)\ bpf_printk\ messages\ were\ lost ]]
+	# The shell asks for its parent once.
+	assert_equal $((BASH_REMATCH[1] + $(wc -l <out))) 10001
+}
+
+@test "map terms fill an array" {
+	hr -e "$DATA/terms.c/map:numbers.value=7,map:numbers.value[1,3...4]=0x10,map:numbers.value[5]=-2/" true
+	assert_equal "$output" '7 16 7 16 16 -2'
+}
+
+@test "a bad term is named" {
+	local bad
+	echo earlier >perf.data
+	for bad in "map:numbrs.value=1|did you mean 'numbers'" 'map:numbers.value=65536|does not fit' \
+		'map:numbers.value[6]=1|out of range' 'map:numbers.value[3...1]=1|bad indices' \
+		'map:channel.value=1|not an array' "map:channel.event=evt|no event is named 'evt'" \
+		'map:numbers.size=1|write map:NAME.value' 'no-such-term|no-such-term'; do
+		hr -e "$DATA/terms.c/${bad%|*}/" touch started
+		assert_refused 125 "${bad#*|}"
+	done
+}
+
+@test "an .event term and __bpf_stdout__ reach the recording" {
+	need_tool perf
+	hr -e bpf-output/no-inherit,name=evt/ -e "$DATA/terms.c/map:channel.event=evt/" --only-target "$CALL" 4
+	assert_status 0
+	assert_equal "$(count_samples evt)" 4
+	hr -e "$DATA/terms.c" -DSTDOUT --only-target "$CALL" 1 child
+	assert_equal "$output" $'hello there\nhello there\n0 0 0 0 0 0'
+	assert_equal "$(perf script | grep -c 'BPF string: "hello there"')" 2
+}
+
+@test "--btf is what CO-RE relocates against" {
+	echo 'struct task_struct { char pad[24]; int tgid; } other SEC(".data");
+		SEC("raw_tp") int f(void *c) { return other.tgid; }' >types.c
+	"$HOOKREC" build types.c -o types.bpf.o
+	cat >offset.c <<-'EOF'
+		struct task_struct___mine { int tgid; } __attribute__((preserve_access_index));
+		int at;
+		SEC("syscalls:sys_enter_getppid") int f(void *c)
+		{
+			at = __builtin_preserve_field_info(((struct task_struct___mine *)0)->tgid, 0);
+			return 0;
+		}
+		SEC("perfhook:record_end") void end(void) { printf("%d\n", at); }
+	EOF
+	hr -e offset.c --btf types.bpf.o --only-target "$CALL" 1
+	assert_equal "$output" 24
+}
