@@ -85,7 +85,7 @@ unsigned long hookrec_test_take_mock(const char *name, const char *at)
 
 static void refuse_exit(int status)
 {
-	hr_trial_check(hr_error_new("the test called exit(%d) after this", status));
+	hr_trial_check(hr_error_new("the test went on to call exit(%d)", status));
 }
 
 #define ENTRY(function) { #function, function }
