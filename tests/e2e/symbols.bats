@@ -162,3 +162,16 @@ same_as_perf() {
 	assert_matches "$output" "_account \(bpf_prog_[0-9a-f]*_account\)"$'\n'" *trace-a.bpf.c:[0-9]"
 	assert_contains "$output" " __htab_map_lookup_elem ([kernel.kallsyms])"
 }
+
+@test "a sample in an unloaded BPF program has its name and line, with nothing but the recording" {
+	need_root
+	cp "$BATS_TEST_DIRNAME/data/symbols/busy.c" .
+	hr record -e busy.c -e cpu-clock dd if=/dev/zero of=/dev/null bs=1 count=30000 status=none
+	assert_status 0
+	rm busy.c
+	chmod a+r perf.data
+	hr_unprivileged script --symfs /none -F ip,sym,srcline
+	assert_matches "$output" " bpf_prog_[0-9a-f]{16}_churn"$'\n'" +busy.c:7"
+	hr_unprivileged report --symfs /none --annotate "$(grep -om1 'bpf_prog_.*_churn' <<<"$output")"
+	assert_matches "$output" "[1-9][^"$'\n'"]*the hot line"
+}
