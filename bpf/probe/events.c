@@ -143,6 +143,15 @@ struct hr_error *hr_format_field(const struct hr_sites *sites, const struct hr_s
 	return NULL;
 }
 
+bool hr_field_is_possible(const struct hr_fetch *fetch)
+{
+	HR_AUTO_BUF struct hr_buf unused = { 0 };
+	HR_AUTO_ERROR struct hr_error *error = hr_format_field(
+		&(struct hr_sites){ 0 }, &(struct hr_site){ .shown = "" }, fetch, &unused);
+
+	return !error;
+}
+
 void hr_format_definition(const struct hr_sites *sites, const struct hr_site *site,
 			  const char *group, const char *event, const char *path,
 			  struct hr_buf *out)

@@ -16,6 +16,7 @@ HR_MUST_USE struct hr_error *hr_site_refused(const struct hr_sites *sites,
 HR_MUST_USE struct hr_error *hr_format_field(const struct hr_sites *sites,
 					     const struct hr_site *site,
 					     const struct hr_fetch *fetch, struct hr_buf *out);
+bool hr_field_is_possible(const struct hr_fetch *fetch);
 /* Adds "p:group/event place". `path` stands for the probed file. */
 void hr_format_definition(const struct hr_sites *sites, const struct hr_site *site,
 			  const char *group, const char *event, const char *path,

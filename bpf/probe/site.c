@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "bpf/probe/events.h"
 #include "bpf/probe/inspect.h"
 
 static void site_deinit(struct hr_site *site)
@@ -116,6 +117,8 @@ static struct hr_error *plan_all(const struct hr_scope *scope, bool with_locals,
 
 		if (error && error->code == EAGAIN && scope->at_entry)
 			return HR_TAKE(error);
+		if (!error && !hr_field_is_possible(&fetch))
+			error = hr_error_new("only a script's program can compute it");
 		if (!error)
 			HR_VEC_PUSH(&site->fetches, fetch);
 		else
