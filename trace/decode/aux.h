@@ -11,6 +11,14 @@ struct hr_aux_buffer {
 	uint64_t reference;
 };
 
+static inline struct hr_aux_buffer hr_aux_buffer_of(const struct hr_record *record)
+{
+	const struct hr_auxtrace_body *body = &record->auxtrace;
+
+	return (struct hr_aux_buffer){ record->offset + record->size, body->size, body->offset,
+				       body->reference };
+}
+
 /* All the trace of one ring, which serves a CPU or a thread. */
 struct hr_aux_ring {
 	uint32_t index;
@@ -44,6 +52,7 @@ struct hr_aux {
 	HR_VEC(uint64_t) info;			  /* the words of AUXTRACE_INFO */
 	HR_VEC(struct hr_aux_ring *) rings;	  /* by index */
 	HR_VEC(struct hr_aux_fragment) fragments; /* for Intel PT, only the truncated ones */
+	bool has_samples;			  /* recorded ones */
 	struct hr_table rings_by_index;
 	struct hr_table switches_by_cpu;
 };

@@ -72,7 +72,8 @@ struct hr_flow {
 	struct hr_step *steps;
 	size_t count;
 	size_t capacity;
-	size_t limit; /* a decoder pauses soon after this many */
+	size_t limit;	       /* a decoder pauses soon after this many */
+	uint64_t instructions; /* how many ran, also in steps that nobody wanted */
 	bool failed;
 	struct hr_step spare;
 };

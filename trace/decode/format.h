@@ -32,6 +32,10 @@ struct hr_trace {
 	/* Steps have no time: a thread's stream is decoded at its exit, the others at the end. */
 	bool timeless;
 	bool per_cpu;
+	/* If not zero: ticks only order the streams, after all records, and samples show this time.
+	 */
+	uint64_t fixed_time;
+	bool has_no_code; /* it was recorded without branches, for its events alone */
 	struct hr_time_conv_body
 		clock; /* ticks to nanoseconds; mult is zero if they are the same */
 	bool periods_count_instructions; /* whatever unit --itrace=i names, as perf does for Arm */
@@ -52,12 +56,12 @@ struct hr_trace_format {
 	 * called again, perhaps on another thread and so with other `code`. Bad trace is no error
 	 * but a GAP step.
 	 */
-	struct hr_error *(*decode)(void *piece, struct hr_code *code, struct hr_flow *flow,
+	struct hr_error *(*decode)(void *piece, struct hr_code_cache *code, struct hr_flow *flow,
 				   bool *more);
 	void (*free_piece)(void *piece);
 	/* For -D: describes the packets of an AUXTRACE payload. */
 	void (*dump)(const struct hr_trace *trace, const struct hr_aux_ring *ring,
-		     const uint8_t *data, size_t size, struct hr_buf *out);
+		     const struct hr_aux_buffer *buffer, const uint8_t *data, struct hr_buf *out);
 };
 
 extern const struct hr_trace_format hr_intel_pt_format;

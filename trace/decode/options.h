@@ -20,13 +20,14 @@ struct hr_itrace_options {
 	enum hr_period_unit unit;
 	uint64_t period; /* zero for every instruction */
 	uint64_t skip;
-	unsigned int callchain_size;				/* zero for none */
-	unsigned int last_branch_count;				/* zero for none */
-	bool callchains_on_recorded, last_branches_on_recorded; /* G and L, not g and l */
+	bool callchains, last_branches;				/* g and l */
+	bool callchains_on_recorded, last_branches_on_recorded; /* G and L */
+	unsigned int callchain_size, last_branch_count;
 
 	/* What the consumer needs beyond the letters. */
 	bool call_depth;
 	bool cycles;
+	bool packets_only;    /* for -D */
 	unsigned int threads; /* zero for one a CPU */
 };
 

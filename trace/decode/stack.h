@@ -1,0 +1,39 @@
+/* What a thread's branches have shown so far: the calls that are open, and its last branches. */
+#pragma once
+
+#include "trace/symbols/machine.h"
+
+struct hr_open_call {
+	uint64_t return_address;
+	bool untraced; /* it ended the trace, so its return will not be seen */
+};
+
+/* Zeroed but for `branch_limit`, it is empty. */
+struct hr_thread_stack {
+	HR_VEC(struct hr_open_call) calls;
+	struct hr_branch *branches; /* a ring */
+	size_t branch_limit, branch_count, newest;
+	uint64_t run;	     /* of unbroken trace, which all this comes from */
+	unsigned int tracks; /* that are on this thread now */
+	bool exited;
+};
+
+void hr_thread_stack_clear(struct hr_thread_stack *stack);
+void hr_thread_stack_deinit(struct hr_thread_stack *stack);
+
+/* `flags` are a sample's, and `next` is where a call would return. */
+HR_MUST_USE struct hr_error *hr_thread_stack_follow(struct hr_thread_stack *stack, uint32_t flags,
+						    uint64_t next, uint64_t to);
+HR_MUST_USE struct hr_error *hr_thread_stack_add_branch(struct hr_thread_stack *stack,
+							struct hr_branch branch);
+
+/*
+ * These fill at most `limit` entries for a sample at `ip`, and return how many. A sample that the
+ * kernel recorded is `late`: the trace had by then gone on into the handler that wrote it.
+ */
+size_t hr_thread_stack_callchain(const struct hr_thread_stack *stack,
+				 const struct hr_machine *machine, uint64_t ip, bool late,
+				 uint64_t *chain, size_t limit);
+size_t hr_thread_stack_branches(const struct hr_thread_stack *stack,
+				const struct hr_machine *machine, uint64_t ip, bool late,
+				struct hr_branch *branches, size_t limit);
