@@ -170,13 +170,16 @@ void hookrec_print_slots(const volatile void *slots, unsigned long slot_size, in
 	const struct hr_map *map = hr_hooks_map_at(hr_current_hooks, bytes);
 	uint64_t counts[MAX_SLOTS] = { 0 };
 
+	/* What a void pointer or a pointer to a whole array leads to has to be guessed. */
+	if (slot_size == 1 || slot_size > sizeof(*counts))
+		slot_size = count > 0 && slot_size == count * sizeof(uint32_t) ? sizeof(uint32_t)
+									       : sizeof(uint64_t);
 	count = HR_MAX(HR_MIN(count, MAX_SLOTS), 0);
 	for (int i = 0; i < count; i++) {
 		if (map)
 			counts[i] = slot_of_map(bytes, map, i);
 		else
-			memcpy(&counts[i], bytes + i * slot_size,
-			       HR_MIN(slot_size, sizeof(*counts)));
+			memcpy(&counts[i], bytes + i * slot_size, slot_size);
 	}
 	print_histogram(counts, count, unit);
 }

@@ -63,6 +63,11 @@ static struct hr_map *script_map(const struct hr_hooked_script *script, const ch
 	return NULL;
 }
 
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(((const struct hr_map *)a)->name, ((const struct hr_map *)b)->name);
+}
+
 static struct hr_error *add_maps(struct hr_hooks *hooks, struct hr_hooked_script *script)
 {
 	const struct hr_manifest *manifest = script->script->manifest;
@@ -75,6 +80,8 @@ static struct hr_error *add_maps(struct hr_hooks *hooks, struct hr_hooked_script
 			hr_map_describe(HR_OR_NOMEM(HR_VEC_ADD(&script->maps)), script->object,
 					definition);
 	}
+	/* For dumps. The order in the object is the compiler's whim. */
+	HR_VEC_SORT(&script->maps, compare_names);
 	for (size_t i = 0; i < manifest->map_count; i++) {
 		struct hr_map *map = script_map(script, manifest->maps[i].name);
 

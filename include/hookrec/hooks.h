@@ -91,21 +91,9 @@ hookrec_log2(unsigned long long value)
 	return slot;
 }
 
-/* hookrec_print_hist(slots, count, unit) takes counters of either width, or an array map. */
-#define HOOKREC_HIST_OF(type, size)                                                                \
-	static inline __attribute__((overloadable, unused)) void hookrec_print_hist(               \
-		const volatile type *slots, int count, const char *unit)                           \
-	{                                                                                          \
-		hookrec_print_slots(slots, size, count, unit);                                     \
-	}
-HOOKREC_HIST_OF(int, 4)
-HOOKREC_HIST_OF(unsigned int, 4)
-HOOKREC_HIST_OF(long, 8)
-HOOKREC_HIST_OF(unsigned long, 8)
-HOOKREC_HIST_OF(long long, 8)
-HOOKREC_HIST_OF(unsigned long long, 8)
-HOOKREC_HIST_OF(void, 8)
-#undef HOOKREC_HIST_OF
+/* `slots` is an array of 32-bit or 64-bit counters, or the address of a map of them. */
+#define hookrec_print_hist(slots, count, unit)                                                     \
+	hookrec_print_slots(slots, sizeof(*(slots)), count, unit)
 
 /* Scripts for perf pass an int where the map has 8 bytes, so the sizes go along. */
 #define HOOKREC_SIZED(pointer) *const pointer __attribute__((pass_object_size(0)))
