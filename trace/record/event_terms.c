@@ -300,16 +300,14 @@ static struct hr_error *apply_modifier(struct hr_event *event, char modifier)
 
 struct hr_error *hr_event_apply_modifiers(struct hr_event *event, const char *modifiers)
 {
-	bool first = !event->chose_levels && !event->attr.precise_ip;
-
 	for (const char *at = modifiers; *at; at++)
 		HR_TRY(apply_modifier(event, *at));
-	/* As in perf: guests are left out by default, and by u and p, but not by k alone. */
+	/* As in perf: guests are left out by default, but of the modifiers only by u and p. */
 	if (event->chose_guest || !*modifiers)
 		return NULL;
 	if (strpbrk(modifiers, "up"))
 		event->attr.exclude_guest = 1;
-	else if (first && strpbrk(modifiers, "khP"))
+	else if (!event->leader)
 		event->attr.exclude_guest = 0;
 	return NULL;
 }

@@ -63,6 +63,19 @@ static bool leave_out_kernel(struct attempt *attempt)
 	return attempt->was_demoted = true;
 }
 
+/* Newer kernels tell only the privileged of changes to their code. */
+static bool leave_out_kernel_code(struct attempt *attempt)
+{
+	struct perf_event_attr *attr = &attempt->event->attr;
+
+	if (attempt->error != EACCES || !(attr->text_poke || attr->ksymbol))
+		return false;
+	if (!attr->text_poke)
+		attr->ksymbol = 0;
+	attr->text_poke = 0;
+	return true;
+}
+
 static bool lower_precision(struct attempt *attempt)
 {
 	struct hr_event *event = attempt->event;
@@ -132,8 +145,9 @@ static bool fall_back(struct attempt *attempt)
 	/* All of an event's descriptors must have the same attributes. */
 	if (attempt->event->descriptors.count || attempt->error == ESRCH)
 		return false;
-	return leave_out_kernel(attempt) || lower_precision(attempt) || use_timer(attempt) ||
-	       leave_weak_group(attempt) || drop_newest_feature(attempt);
+	return leave_out_kernel(attempt) || leave_out_kernel_code(attempt) ||
+	       lower_precision(attempt) || use_timer(attempt) || leave_weak_group(attempt) ||
+	       drop_newest_feature(attempt);
 }
 
 static struct hr_error *report_fall_backs(const struct attempt *attempt)

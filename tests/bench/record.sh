@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# The recorder beside perf record: starting and ending, and the cost of many samples.
+# shellcheck source=common.bash
+source "$(dirname "$0")/common.bash"
+
+# perf keeps a cache in $HOME, and mounts tracefs.
+export HOME=$SCRATCH
+
+speed_row "\`record -e cpu-clock\` around \`echo\`" \
+	"$(median_seconds 20 "'$HOOKREC' record -q -e cpu-clock echo")" \
+	perf "$(median_seconds 5 'perf record -q -e cpu-clock echo')" "10 times"
+
+seeks="-q -e syscalls:sys_enter_lseek '$TOOLS/record_work' seeks 3000000"
+speed_row "recording 3 million tracepoint hits" \
+	"$(median_seconds 3 "unshare -m '$HOOKREC' record $seeks")" \
+	perf "$(median_seconds 3 "unshare -m perf record $seeks")" ""
