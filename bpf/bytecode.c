@@ -239,10 +239,14 @@ static struct hr_error *read_line(struct hr_bytecode *bytecode, struct hr_annota
 	return NULL;
 }
 
-static struct hr_error *read_core(struct hr_bytecode *bytecode HR_UNUSED,
-				  struct hr_annotation *annotation,
-				  struct hr_cursor *record HR_UNUSED)
+static struct hr_error *read_core(struct hr_bytecode *bytecode, struct hr_annotation *annotation,
+				  struct hr_cursor *record)
 {
+	struct hr_core_use use = { .type = hr_cursor_u32(record) };
+
+	hr_cursor_u32(record); /* the path to the field */
+	use.kind = hr_cursor_u32(record);
+	HR_VEC_PUSH(&bytecode->core_uses, use);
 	annotation->core = true;
 	annotation->code->fixups[annotation->insn].core = true;
 	return NULL;
@@ -325,6 +329,7 @@ void hr_bytecode_deinit(struct hr_bytecode *bytecode)
 	HR_VEC_DEINIT(&bytecode->functions);
 	HR_VEC_DEINIT(&bytecode->lines);
 	HR_VEC_DEINIT(&bytecode->annotations);
+	HR_VEC_DEINIT(&bytecode->core_uses);
 	btf__free(bytecode->btf);
 	free(bytecode->bytes);
 }

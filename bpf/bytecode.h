@@ -49,6 +49,11 @@ struct hr_annotation {
 	bool core;
 };
 
+struct hr_core_use {
+	uint32_t type; /* in the object's BTF */
+	uint32_t kind; /* enum bpf_core_relo_kind */
+};
+
 struct hr_bytecode {
 	uint8_t *bytes;
 	size_t size;
@@ -62,6 +67,7 @@ struct hr_bytecode {
 	HR_VEC(struct hr_bpf_function) functions;
 	HR_VEC(struct hr_bytecode_line) lines;
 	HR_VEC(struct hr_annotation) annotations;
+	HR_VEC(struct hr_core_use) core_uses;
 	struct btf *btf;
 };
 

@@ -5,7 +5,9 @@
 #include <errno.h>
 #include <sys/mman.h>
 
+#include "base/file.h"
 #include "base/text.h"
+#include "bpf/core_types.h"
 #include "bpf/failure.h"
 #include "bpf/program.h"
 #include "bpf/support.h"
@@ -62,6 +64,29 @@ static struct hr_error *read_programs(struct hr_object *object)
 	return NULL;
 }
 
+/* Gives libbpf's btf_custom_path, in `room` if it is ours. Any failure only costs time. */
+static const char *core_types_path(struct hr_object *object, char *room, size_t size)
+{
+	HR_AUTO_BUF struct hr_buf types = { 0 };
+	HR_AUTO_ERROR struct hr_error *error = NULL;
+
+	if (object->options.btf_path)
+		return object->options.btf_path;
+	/* For these, libbpf reads it all anyway. */
+	HR_VEC_FOR_EACH(program, &object->programs)
+		if (program->section.type == BPF_PROG_TYPE_TRACING ||
+		    program->section.type == BPF_PROG_TYPE_LSM)
+			return NULL;
+	error = hr_core_types_extract(&object->bytecode, &types);
+	if (error || !types.size)
+		return NULL;
+	object->core_types = memfd_create("kernel types", MFD_CLOEXEC);
+	snprintf(room, size, "/proc/self/fd/%d", object->core_types);
+	return hr_write_all(object->core_types, types.data, types.size) || access(room, R_OK)
+		       ? NULL
+		       : room;
+}
+
 static struct hr_error *open_with_libbpf(struct hr_object *object,
 					 struct hr_libbpf_messages *messages)
 {
@@ -69,8 +94,9 @@ static struct hr_error *open_with_libbpf(struct hr_object *object,
 	const char *file = basename(script->path);
 	/* It starts the names of the data sections' maps, which the kernel keeps short anyway. */
 	char name[BPF_OBJ_NAME_LEN];
+	char path[sizeof("/proc/self/fd/2147483647")];
 	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = name,
-		    .btf_custom_path = object->options.btf_path);
+		    .btf_custom_path = core_types_path(object, path, sizeof(path)));
 
 	snprintf(name, sizeof(name), "%.*s", (int)strcspn(file, "."), file);
 	for (char *c = name; *c; c++)
@@ -137,7 +163,7 @@ struct hr_error *hr_object_open(const struct hr_script *script,
 
 	object->script = script;
 	object->options = *options;
-	object->gate = -1;
+	object->core_types = object->gate = -1;
 	hr_libbpf_listen(&messages);
 	if (script->object) {
 		HR_TRY(hr_error_prefix(
@@ -159,6 +185,7 @@ void hr_object_close(struct hr_object *object)
 		if (program->log)
 			munmap(program->log, LOG_SIZE);
 	HR_VEC_DEINIT(&object->programs);
+	hr_close_ptr(&object->core_types);
 	hr_close_ptr(&object->gate);
 	hr_buf_deinit(&object->edited);
 	hr_bytecode_deinit(&object->bytecode);

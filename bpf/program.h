@@ -20,7 +20,8 @@ struct hr_object {
 	struct hr_buf edited; /* what libbpf reads, if it differs from the script's object */
 	struct bpf_object *bpf;
 	HR_VEC(struct hr_program) programs;
-	int gate; /* a map that gated programs test before all else, or -1 */
+	int core_types; /* a file of the kernel types that it names, or -1 */
+	int gate;	/* a map that gated programs test before all else, or -1 */
 };
 
 /* Whether the kernel takes the program's result for "record this event". */

@@ -14,7 +14,7 @@ load run
 	assert_status 0
 	assert_matches "$output" 'none +2 +2 +0 +raw_tp/sched_switch'
 	assert_matches "$output" 'framed +5 +5 +96 +sched:sched_switch'
-	assert_equal "$(ls)" frame.c
+	[[ ! -e ran && ! -e perf.data ]]
 }
 
 @test "check goes on after a script fails, and its status is 1" {

@@ -6,8 +6,10 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "bpf/core_types.h"
 #include "bpf/dataflow.h"
 #include "bpf/failure.h"
+#include "bpf/kernel_btf.h"
 #include "bpf/object.h"
 #include "driver/source.h"
 
@@ -30,6 +32,12 @@ static const char source[] =
 	"SEC(\"raw_tp\") int some_sum(void *c) { int sum = 0; bpf_loop(9, step, &sum, 0);"
 	" if (bpf_core_field_size(((struct task_struct___x *)0)->tgid) == 4) sum += square(total);"
 	" return sum; }\n"
+	"SEC(\"raw_tp\") int some_types(void *c) { struct task_struct *t = 0; struct sk_buff *s = "
+	"0;"
+	" return bpf_core_field_offset(t->se.avg.util_avg) + bpf_core_field_size(t->comm) +"
+	" bpf_core_field_offset(t->pid_links[2].pprev) + bpf_core_field_offset(s->len) +"
+	" __builtin_preserve_field_info(t->in_execve, BPF_FIELD_LSHIFT_U64) +"
+	" bpf_core_type_size(struct file) + bpf_core_enum_value(enum pid_type, PIDTYPE_SID); }\n"
 	"char LICENSE[] SEC(\"license\") = \"GPL\";\n";
 
 /* 3 * (6 + 7 + 8) + (0 + 1 + ... + 5) squared */
@@ -74,7 +82,7 @@ TEST(programs_that_only_return_zero_are_known)
 		if (zero != (hr_skip_prefix(function->name, "zero_") != NULL))
 			fail_msg("wrong about %s", function->name);
 	}
-	assert_int_equal(programs, 8);
+	assert_int_equal(programs, 9);
 }
 
 /* Pads functions' entries and helper calls with instructions that change nothing. */
@@ -105,6 +113,37 @@ static void pad(const struct hr_bytecode *bytecode, uint64_t *seed, struct hr_bu
 		hr_asm_deinit(&edits[--count].insns);
 }
 
+static uint32_t result_of(const struct hr_script *source_script, const char *btf_path,
+			  const char *name)
+{
+	HR_CLEANUP(hr_object_close_ptr) struct hr_object *object = NULL;
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+	struct bpf_program *program;
+
+	assert_ok(hr_object_open(source_script, &(struct hr_object_options){ .btf_path = btf_path },
+				 &object));
+	assert_ok(hr_object_load(object));
+	program = bpf_object__find_program_by_name(hr_object_bpf(object), name);
+	assert_int_equal(bpf_prog_test_run_opts(bpf_program__fd(program), &run), 0);
+	return run.retval;
+}
+
+TEST(extracted_types_relocate_as_the_whole_kernel_does)
+{
+	HR_CLEANUP(hr_bytecode_deinit) struct hr_bytecode bytecode = { 0 };
+	HR_AUTO_BUF struct hr_buf types = { 0 };
+
+	assert_ok(hr_bytecode_init(&bytecode, script->object, script->object_size));
+	assert_ok(hr_core_types_extract(&bytecode, &types));
+	assert_in_range(types.size, 1000, 200000);
+	if (!hr_bpf_is_privileged())
+		skip();
+	assert_int_equal(result_of(script, NULL, "some_types"),
+			 result_of(script, HR_KERNEL_BTF, "some_types"));
+	assert_int_equal(result_of(script, NULL, "some_relocated"),
+			 result_of(script, HR_KERNEL_BTF, "some_relocated"));
+}
+
 TEST(edited_programs_compute_the_same)
 {
 	HR_CLEANUP(hr_bytecode_deinit) struct hr_bytecode bytecode = { 0 };
@@ -116,19 +155,11 @@ TEST(edited_programs_compute_the_same)
 	for (int round = 0; round < 5; round++) {
 		HR_AUTO_BUF struct hr_buf bytes = { 0 };
 		struct hr_script edited = *script;
-		LIBBPF_OPTS(bpf_test_run_opts, run);
-		struct bpf_program *program;
-		struct hr_object *object;
 
 		pad(&bytecode, &seed, &bytes);
 		edited.object = bytes.data;
 		edited.object_size = bytes.size;
-		assert_ok(hr_object_open(&edited, &(struct hr_object_options){ 0 }, &object));
-		assert_ok(hr_object_load(object));
-		program = bpf_object__find_program_by_name(hr_object_bpf(object), "some_sum");
-		assert_int_equal(bpf_prog_test_run_opts(bpf_program__fd(program), &run), 0);
-		assert_int_equal(run.retval, SUM);
-		hr_object_close(object);
+		assert_int_equal(result_of(&edited, NULL, "some_sum"), SUM);
 	}
 }
 
@@ -162,6 +193,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(programs_that_only_return_zero_are_known),
+		cmocka_unit_test(extracted_types_relocate_as_the_whole_kernel_does),
 		cmocka_unit_test(edited_programs_compute_the_same),
 		cmocka_unit_test(damaged_objects_are_refused_or_survived),
 	};
