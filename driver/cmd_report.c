@@ -9,6 +9,7 @@
 #include "driver/reading.h"
 #include "trace/output/annotation.h"
 #include "trace/output/profile.h"
+#include "trace/output/timeline.h"
 
 static const char help[] =
 	"Usage: hookrec report [-i FILE] [OPTIONS]\n\n"
@@ -17,6 +18,7 @@ static const char help[] =
 	"      --folded[=period]   one line a stack: command;outer;inner SAMPLES (or summed "
 	"periods)\n"
 	"      --flamegraph F.svg  a flame graph, with zoom and search\n"
+	"      --timeline F.json   the calls of a hardware trace over time, for Perfetto\n"
 	"      --annotate SYMBOL   a function's source with the samples of each line; a BPF "
 	"program\n"
 	"                          needs only its own name, and no source file. Takes wildcards\n"
@@ -29,6 +31,7 @@ static const char help[] =
 enum {
 	OPTION_FOLDED = HR_READ_OWN,
 	OPTION_FLAMEGRAPH,
+	OPTION_TIMELINE,
 	OPTION_ANNOTATE,
 	OPTION_EVENT,
 	OPTION_INLINE,
@@ -40,6 +43,7 @@ enum {
 static const struct option long_options[] = {
 	{ "folded", optional_argument, NULL, OPTION_FOLDED },
 	{ "flamegraph", required_argument, NULL, OPTION_FLAMEGRAPH },
+	{ "timeline", required_argument, NULL, OPTION_TIMELINE },
 	{ "annotate", required_argument, NULL, OPTION_ANNOTATE },
 	{ "event", required_argument, NULL, OPTION_EVENT },
 	{ "inline", no_argument, NULL, OPTION_INLINE },
@@ -58,7 +62,7 @@ struct options {
 	struct hr_read_options read;
 	struct hr_profile_options profile;
 	struct hr_hot_list_options list;
-	const char *flame_graph, *annotate, *event;
+	const char *flame_graph, *timeline, *annotate, *event;
 	bool folded, fold_periods, help;
 };
 
@@ -84,6 +88,9 @@ static struct hr_error *take_option(struct options *options, int option, char **
 		break;
 	case OPTION_FLAMEGRAPH:
 		options->flame_graph = optarg;
+		break;
+	case OPTION_TIMELINE:
+		options->timeline = optarg;
 		break;
 	case OPTION_ANNOTATE:
 		options->annotate = optarg;
@@ -134,6 +141,13 @@ static struct hr_error *parse_options(struct options *options, int argc, char **
 	HR_TRY(hr_read_options_finish(&options->read, argc, argv));
 	if (options->folded && options->annotate)
 		return hr_error_new("--folded and --annotate both print; choose one");
+	if (options->timeline && (options->folded || options->annotate || options->flame_graph))
+		return hr_error_new("--timeline cannot be combined with another view");
+	if (is_same_file(options->timeline, options->read.session.path ?: "perf.data"))
+		return hr_error_new("--timeline would overwrite the recording; name another file");
+	if (options->timeline)
+		hr_timeline_set_options(&options->read.itrace);
+	hr_itrace_set_defaults(&options->read.itrace, false);
 	if (is_same_file(options->flame_graph, options->read.session.path ?: "perf.data"))
 		return hr_error_new(
 			"--flamegraph would overwrite the recording; name another file");
@@ -262,6 +276,23 @@ static void release_report(struct report *report)
 	hr_reading_close(&report->reading);
 }
 
+static struct hr_error *write_timeline(const char *path, struct hr_reading *reading)
+{
+	HR_CLEANUP(hr_timeline_destroy_ptr) struct hr_timeline *timeline = NULL;
+	uint64_t calls;
+
+	if (!reading->itrace)
+		return hr_error_new("--timeline needs a hardware trace; record one with -e "
+				    "intel_pt// or -e cs_etm//");
+	HR_TRY(hr_timeline_create(path, reading->itrace, reading->machine, &reading->filter,
+				  &timeline));
+	HR_TRY(hr_reading_run(reading, &(struct hr_sink){ 0 }));
+	HR_TRY(hr_timeline_finish(timeline, &calls));
+	hr_info(&reading->progress.log, "wrote %s (%" PRIu64 " calls); open it in Perfetto", path,
+		calls);
+	return NULL;
+}
+
 static struct hr_error *make_report(const struct options *options)
 {
 	HR_CLEANUP(release_report) struct report report = { .options = options };
@@ -271,6 +302,9 @@ static struct hr_error *make_report(const struct options *options)
 				      .end = write_views };
 
 	HR_TRY(hr_reading_open(reading, &options->read, true));
+	HR_TRY(hr_reading_decode(reading, &options->read));
+	if (options->timeline)
+		return write_timeline(options->timeline, reading);
 	if (options->event)
 		HR_TRY(check_event(reading->header, options->event));
 	if (options->annotate)
@@ -278,7 +312,7 @@ static struct hr_error *make_report(const struct options *options)
 					    &report.annotation));
 	if (!options->annotate || options->flame_graph)
 		HR_TRY(hr_profile_create(&options->profile, reading->machine, &report.profile));
-	HR_TRY(hr_session_run(reading->session, &sink));
+	HR_TRY(hr_reading_run(reading, &sink));
 	if (!report.seen)
 		return hr_error_new("the recording has no samples");
 	if (!report.counted)

@@ -4,7 +4,7 @@
 #include "driver/command.h"
 #include "driver/hook_offline.h"
 #include "trace/output/header_text.h"
-#include "trace/output/printer.h"
+#include "trace/output/itrace_printer.h"
 
 static const char help[] =
 	"Usage: hookrec script [-i FILE] [OPTIONS]\n\n"
@@ -29,7 +29,7 @@ static const char help[] =
 	"      --stop-bt LIST      end call chains at these symbols\n"
 	"      --header, --header-only   describe the recording; -I adds topology and caches\n"
 	"      --show-KIND-events  also print records of a kind: task, mmap, switch, lost, bpf,\n"
-	"                          text-poke, namespace, cgroup, round, or all\n"
+	"                          text-poke, namespace, cgroup, round, or all\n" HR_TRACE_VIEW_HELP
 	"  -D, --dump-raw-trace    every record with its bytes and its offset\n"
 	"\nAnalysis in C, in place of printing:\n"
 	"  -e, --event SCRIPT.c    run its perfhook:sample hooks on each sample; needs no "
@@ -88,6 +88,7 @@ static const struct option long_options[] = {
 	SHOW("cgroup", RECORD(CGROUP)),
 	{ "show-round-events", no_argument, NULL, OPTION_SHOW_ROUNDS },
 	{ "show-all-events", no_argument, NULL, OPTION_SHOW_ALL },
+	HR_TRACE_VIEW_LONG_OPTIONS,
 	HR_READ_LONG_OPTIONS,
 	{ 0 },
 };
@@ -117,6 +118,8 @@ static struct hr_error *take_option(struct options *options, int option, char **
 	switch (option) {
 	case 'F':
 		return hr_error_prefix(hr_fields_parse(&print->fields, optarg), "-F");
+	case HR_OPTION_INSN_TRACE ... HR_OPTION_XED:
+		return hr_trace_view_take_option(&options->read.itrace, print, option);
 	case 'G':
 		print->hide_callchains = true;
 		break;
@@ -149,7 +152,7 @@ static struct hr_error *take_option(struct options *options, int option, char **
 		break;
 	case 'D':
 	case OPTION_DUMP:
-		options->dump = true;
+		options->dump = options->read.itrace.packets_only = true;
 		break;
 	case OPTION_SHOW_ROUNDS: /* which mean something only in the file's own order */
 		options->show_rounds = options->read.session.file_order = true;
@@ -221,6 +224,7 @@ static struct hr_error *parse_options(struct options *options, int argc, char **
 
 	for (int option; (option = getopt_long(argc, argv, letters, long_options, NULL)) != -1;)
 		HR_TRY((script ? take_script_option : take_option)(options, option, argv));
+	hr_trace_view_finish(&options->read.itrace, &options->print);
 	options->print.max_stack = options->read.max_stack;
 	return hr_read_options_finish(&options->read, argc, argv);
 }
@@ -258,6 +262,7 @@ static struct hr_error *dump_record(void *context, const struct hr_record *recor
 
 	hr_dump_record(listing->printer, listing->options->read.session.path ?: "perf.data", record,
 		       &listing->reading->output.text);
+	HR_TRY(hr_itrace_dump(listing->reading->itrace, record, &listing->reading->output.text));
 	return hr_text_output_pump(&listing->reading->output);
 }
 
@@ -272,6 +277,7 @@ static struct hr_error *end_listing(void *context)
 static struct hr_error *print_recording(struct options *options, struct hr_reading *reading)
 {
 	HR_CLEANUP(hr_printer_destroy_ptr) struct hr_printer *printer = NULL;
+	HR_CLEANUP(hr_itrace_printer_destroy_ptr) struct hr_itrace_printer *decoded = NULL;
 	struct listing listing = { .options = options, .reading = reading };
 	const struct hr_sink sink = {
 		.context = &listing,
@@ -285,7 +291,12 @@ static struct hr_error *print_recording(struct options *options, struct hr_readi
 	HR_TRY(hr_fields_check(&options->print.fields, reading->header));
 	HR_TRY(hr_printer_create(&options->print, reading->header, reading->machine, &printer));
 	listing.printer = printer;
-	return hr_session_run(reading->session, &sink);
+	HR_TRY(hr_itrace_printer_create(
+		reading->itrace,
+		&(struct hr_itrace_print_options){ &options->print, &reading->filter,
+						   reading->session, &reading->output },
+		&decoded));
+	return hr_reading_run(reading, &sink);
 }
 
 /* On a terminal or through a pager, the text itself shows the progress. */
@@ -308,6 +319,7 @@ static struct hr_error *read_recording(struct options *options, int *status)
 	}
 	if (options->header_only)
 		return hr_reader_damage(hr_session_reader(reading.session));
+	HR_TRY(hr_reading_decode(&reading, &options->read));
 	if (options->hooks.scripts.count)
 		return hr_offline_run(&options->hooks, &reading, status);
 	return print_recording(options, &reading);

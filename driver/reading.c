@@ -21,7 +21,7 @@ const char hr_read_options_help[] =
 	"  -c, --comms LIST        by command name\n"
 	"      --pid LIST, --tid LIST\n"
 	"  -S, --symbols LIST, --dsos LIST\n"
-	"      --max-stack N       use only the N innermost frames\n"
+	"      --max-stack N       use only the N innermost frames\n" HR_ITRACE_HELP
 	"\n  -q, --quiet, -v, --verbose, -h, --help\n";
 
 static const char **text_option(struct hr_read_options *options, int option)
@@ -71,6 +71,8 @@ struct hr_error *hr_read_options_take(struct hr_read_options *options, int optio
 	case HR_READ_NO_DEMANGLE:
 		options->session.no_demangle = option == HR_READ_NO_DEMANGLE;
 		return NULL;
+	case HR_OPTION_ITRACE ... HR_OPTION_THREADS:
+		return hr_itrace_take_option(&options->itrace, option);
 	case 'q':
 	case 'v':
 		hr_stderr_log.level = option == 'q' ? HR_WARNING : HR_DEBUG;
@@ -153,11 +155,25 @@ struct hr_error *hr_reading_open(struct hr_reading *reading, const struct hr_rea
 	return hr_filter_init(&reading->filter, &options->filter, reading->header);
 }
 
+struct hr_error *hr_reading_decode(struct hr_reading *reading,
+				   const struct hr_read_options *options)
+{
+	return hr_itrace_open(reading->session, &options->itrace, &reading->progress.log,
+			      &reading->itrace);
+}
+
+struct hr_error *hr_reading_run(struct hr_reading *reading, const struct hr_sink *sink)
+{
+	HR_TRY(hr_session_run(reading->session, sink));
+	return hr_itrace_conclude(reading->itrace);
+}
+
 void hr_reading_close(struct hr_reading *reading)
 {
 	hr_progress_clear(&reading->progress);
 	hr_text_output_deinit(&reading->output);
 	hr_filter_deinit(&reading->filter);
+	hr_itrace_close_ptr(&reading->itrace);
 	hr_session_close(reading->session);
 }
 

@@ -4,7 +4,9 @@
 
 #include <getopt.h>
 
+#include "driver/itrace_options.h"
 #include "driver/progress.h"
+#include "trace/decode/itrace.h"
 #include "trace/output/filter.h"
 #include "trace/output/text_output.h"
 #include "trace/session.h"
@@ -40,6 +42,7 @@ enum {
 	{ "max-stack", required_argument, NULL, HR_READ_MAX_STACK },                               \
 	{ "demangle", no_argument, NULL, HR_READ_DEMANGLE },                                       \
 	{ "no-demangle", no_argument, NULL, HR_READ_NO_DEMANGLE },                                 \
+	HR_ITRACE_LONG_OPTIONS,                                                                    \
 	{ "force", no_argument, NULL, 'f' },                                                       \
 	{ "quiet", no_argument, NULL, 'q' },                                                       \
 	{ "verbose", no_argument, NULL, 'v' },                                                     \
@@ -51,6 +54,7 @@ extern const char hr_read_options_help[];
 struct hr_read_options {
 	struct hr_session_options session;
 	struct hr_filter_options filter;
+	struct hr_itrace_options itrace;
 	unsigned int max_stack;
 };
 
@@ -66,6 +70,7 @@ struct hr_reading {
 	struct hr_session *session;
 	struct hr_header *header;
 	struct hr_machine *machine;
+	struct hr_itrace *itrace; /* NULL without a hardware trace to decode */
 	struct hr_filter filter;
 	struct hr_progress progress;
 	struct hr_text_output output; /* standard output */
@@ -74,6 +79,11 @@ struct hr_reading {
 HR_MUST_USE struct hr_error *hr_reading_open(struct hr_reading *reading,
 					     const struct hr_read_options *options,
 					     bool show_progress);
+/* Sets the decoding of a hardware trace up, which adds its events to the header. */
+HR_MUST_USE struct hr_error *hr_reading_decode(struct hr_reading *reading,
+					       const struct hr_read_options *options);
+/* Runs the session, and then reports on the trace. */
+HR_MUST_USE struct hr_error *hr_reading_run(struct hr_reading *reading, const struct hr_sink *sink);
 void hr_reading_close(struct hr_reading *reading);
 
 /* Reports the error and gives the exit status. A pipeline that has read enough is no failure. */

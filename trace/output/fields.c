@@ -176,7 +176,8 @@ static uint64_t missing_from(const struct hr_event_info *event)
 	uint64_t missing = 0;
 
 	HR_ARRAY_FOR_EACH(field, fields) {
-		if (field->needs && !(event->attr.sample_type & field->needs))
+		if (field->needs &&
+		    !((event->attr.sample_type | event->added_sample_type) & field->needs))
 			missing |= 1ull << (field - fields);
 	}
 	return missing;

@@ -40,8 +40,9 @@ static struct hr_event_layout learn_layout(struct hr_printer *printer,
 		.fields = hr_fields_of(&printer->options->fields, printer->header, event, chains),
 	};
 
-	layout.bare_comm = chains && HAS(layout.fields, IP) &&
-			   (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN);
+	layout.bare_comm =
+		chains && HAS(layout.fields, IP) &&
+		((event->attr.sample_type | event->added_sample_type) & PERF_SAMPLE_CALLCHAIN);
 	while (printer->layouts.count <= event->index) {
 		if (!HR_VEC_ADD(&printer->layouts))
 			return layout;

@@ -46,6 +46,8 @@ struct hr_error *hr_text_output_flush(struct hr_text_output *output)
 	size_t size = output->text.size;
 
 	HR_TRY(hr_buf_check(&output->text));
+	if (output->drain)
+		HR_TRY(output->drain(output->drain_context));
 	output->text.size = 0;
 	return send(output, output->text.data, size);
 }

@@ -7,6 +7,9 @@ struct hr_text_output {
 	struct hr_buf text; /* add to this */
 	int fd;
 	bool terminal; /* control characters from a recording are then escaped */
+	/* If set, writes the earlier text that other threads are still making. */
+	struct hr_error *(*drain)(void *context);
+	void *drain_context;
 };
 
 void hr_text_output_init(struct hr_text_output *output, int fd);

@@ -10,6 +10,7 @@ struct hr_event_info {
 	char *name;		     /* never NULL */
 	bool named;		     /* false while `name` is only made up from `attr` */
 	bool synthesized;	     /* a decoder makes its samples from a hardware trace */
+	uint64_t added_sample_type;  /* what a decoder adds to its samples */
 	size_t index;		     /* in its set */
 	HR_VEC(uint64_t) ids;
 };

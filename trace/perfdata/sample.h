@@ -66,6 +66,7 @@ struct hr_sample {
 	uint8_t cpumode; /* PERF_RECORD_MISC_KERNEL, _USER and so on */
 
 	/* Only decoders set these. */
+	uint8_t isa; /* enum hr_isa */
 	uint8_t insn_size;
 	uint8_t insn[HR_INSN_MAX];
 	uint32_t flags;	     /* enum hr_sample_flag */

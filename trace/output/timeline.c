@@ -1,0 +1,341 @@
+#include "trace/output/timeline.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "trace/decode/gaps.h"
+#include "trace/output/digits.h"
+#include "trace/output/text_output.h"
+
+enum {
+	/* No core runs more, so that calls between two time stamps never overtake the second. */
+	INSTRUCTIONS_PER_NS = 8,
+	MAX_DEPTH = 4096,
+};
+
+struct frame {
+	uint64_t return_address;
+	struct hr_place place; /* no slice is open if its range is empty */
+	bool inner;	       /* a call within one function, as a retpoline makes */
+};
+
+struct thread {
+	int32_t pid, tid;
+	uint64_t stamp, instructions; /* the last time stamp, and how many have run since */
+	uint64_t time;		      /* of the last event written */
+	uint64_t named_until;
+	HR_VEC(struct frame) frames;
+};
+
+struct hr_timeline {
+	const char *path;
+	char *temporary;
+	struct hr_text_output output;
+	struct hr_machine *machine;
+	const struct hr_filter *filter;
+	struct hr_table threads;
+	uint64_t calls;
+};
+
+void hr_timeline_set_options(struct hr_itrace_options *options)
+{
+	*options = (struct hr_itrace_options){ .given = true,
+					       .instructions = true,
+					       .branches = true,
+					       .errors = true,
+					       .timeless = options->timeless,
+					       .threads = options->threads };
+}
+
+static void add_string(struct hr_buf *out, const char *text)
+{
+	HR_AUTO_BUF struct hr_buf shown = { 0 };
+
+	/* Bytes that are no characters appear as they would on a terminal. */
+	hr_buf_add_printable(&shown, text, strlen(text));
+	hr_buf_add_char(out, '"');
+	for (size_t i = 0; i < shown.size; i++) {
+		hr_buf_fill(out, '\\', shown.data[i] == '"' || shown.data[i] == '\\');
+		hr_buf_add_char(out, shown.data[i]);
+	}
+	hr_buf_add_char(out, '"');
+}
+
+/* Each event gets a nanosecond of its own, so that viewers nest them as they happened. */
+static struct hr_buf *start_event(struct hr_timeline *timeline, struct thread *thread, char phase)
+{
+	struct hr_buf *out = &timeline->output.text;
+
+	thread->time = HR_MAX(thread->time + 1,
+			      thread->stamp + thread->instructions / INSTRUCTIONS_PER_NS);
+	hr_buf_add_str(out, ",\n{\"ph\":\"");
+	hr_buf_add_char(out, phase);
+	hr_buf_add_str(out, "\",\"pid\":");
+	hr_buf_add_decimal(out, HR_MAX(thread->pid, 0), 0, ' ');
+	hr_buf_add_str(out, ",\"tid\":");
+	hr_buf_add_decimal(out, HR_MAX(thread->tid, 0), 0, ' ');
+	hr_buf_add_str(out, ",\"ts\":");
+	hr_buf_add_decimal(out, thread->time / 1000, 0, ' ');
+	hr_buf_add_char(out, '.');
+	hr_buf_add_decimal(out, thread->time % 1000, 3, '0');
+	return out;
+}
+
+static bool is_open(const struct frame *frame)
+{
+	return !frame->inner && frame->place.valid.end;
+}
+
+static void open_slice(struct hr_timeline *timeline, struct thread *thread,
+		       const struct hr_place *place)
+{
+	struct hr_buf *out = start_event(timeline, thread, 'B');
+	const char *file = place->dso ? place->dso->short_name : "[unknown]";
+
+	hr_buf_add_str(out, ",\"name\":");
+	add_string(out, place->symbol ? place->symbol->name : file);
+	hr_buf_add_str(out, ",\"cat\":");
+	add_string(out, place->dso && place->dso->kind == HR_DSO_BPF ? "bpf" : file);
+	hr_buf_add_char(out, '}');
+	timeline->calls++;
+}
+
+static void close_slice(struct hr_timeline *timeline, struct thread *thread,
+			const struct frame *frame)
+{
+	if (is_open(frame))
+		hr_buf_add_char(start_event(timeline, thread, 'E'), '}');
+}
+
+static void unwind(struct hr_timeline *timeline, struct thread *thread, size_t depth)
+{
+	while (thread->frames.count > depth)
+		close_slice(timeline, thread, &thread->frames.items[--thread->frames.count]);
+}
+
+static bool return_to(struct hr_timeline *timeline, struct thread *thread, uint64_t address)
+{
+	for (size_t i = thread->frames.count; i--;) {
+		if (thread->frames.items[i].return_address == address) {
+			unwind(timeline, thread, i);
+			return true;
+		}
+	}
+	return false;
+}
+
+static struct frame *top_frame(struct thread *thread)
+{
+	return thread->frames.count ? &thread->frames.items[thread->frames.count - 1] : NULL;
+}
+
+static void find_place(struct hr_timeline *timeline, const struct hr_span *span, uint64_t address,
+		       struct hr_place *place)
+{
+	hr_machine_find(timeline->machine, hr_machine_space(timeline->machine, span->pid, address),
+			HR_MIN(span->time, HR_TIME_LATEST), address, place);
+}
+
+static bool same_function(const struct hr_place *a, const struct hr_place *b)
+{
+	return a->dso == b->dso && a->symbol == b->symbol;
+}
+
+/* Code in another function than the open one was reached by a tail call or a retpoline. */
+static struct hr_error *run_at(struct hr_timeline *timeline, struct thread *thread,
+			       const struct hr_span *span)
+{
+	uint64_t ip = hr_span_ip(span, 0);
+	struct frame *top = top_frame(thread) ?: HR_OR_NOMEM(HR_VEC_ADD(&thread->frames));
+	struct hr_place place;
+
+	if (hr_validity_holds(&top->place.valid, HR_MIN(span->time, HR_TIME_LATEST), ip))
+		return NULL;
+	find_place(timeline, span, ip, &place);
+	if (!top->place.valid.end || !same_function(&place, &top->place)) {
+		close_slice(timeline, thread, top);
+		open_slice(timeline, thread, &place);
+		top->inner = false;
+	}
+	top->place = place;
+	return NULL;
+}
+
+static struct hr_error *call(struct hr_timeline *timeline, struct thread *thread,
+			     const struct hr_span *span)
+{
+	struct frame frame = { .return_address = hr_span_ip(span, 1) }, *top = top_frame(thread);
+	struct hr_place place;
+
+	if (!span->to || span->to == frame.return_address)
+		return NULL;
+	if (thread->frames.count == MAX_DEPTH)
+		unwind(timeline, thread, MAX_DEPTH / 2);
+	find_place(timeline, span, span->to, &place);
+	if (top && place.symbol && place.symbol_offset && same_function(&place, &top->place)) {
+		frame.inner = true;
+		frame.place = place;
+	}
+	HR_VEC_PUSH(&thread->frames, frame);
+	return NULL;
+}
+
+static struct hr_error *branch(struct hr_timeline *timeline, struct thread *thread,
+			       const struct hr_span *span)
+{
+	if (span->flags & HR_SAMPLE_CALL)
+		return call(timeline, thread, span);
+	if (!span->to || !(span->flags & (HR_SAMPLE_RETURN | HR_SAMPLE_TRACE_BEGIN)))
+		return NULL;
+	if (!return_to(timeline, thread, span->to) && top_frame(thread) && top_frame(thread)->inner)
+		thread->frames.count--;
+	return NULL;
+}
+
+static void name_thread(struct hr_timeline *timeline, struct thread *thread, int32_t tid,
+			uint64_t time)
+{
+	static const char *const kinds[] = { "thread_name", "process_name" };
+	struct hr_buf *out = &timeline->output.text;
+	struct hr_task task;
+
+	hr_machine_task(timeline->machine, tid, time, &task);
+	thread->named_until = task.until;
+	for (int i = 0; i < 1 + (thread->pid == thread->tid); i++) {
+		hr_buf_printf(out,
+			      ",\n{\"ph\":\"M\",\"pid\":%d,\"tid\":%d,\"name\":\"%s\",\"args\":{"
+			      "\"name\":",
+			      HR_MAX(thread->pid, 0), HR_MAX(thread->tid, 0), kinds[i]);
+		add_string(out, task.comm);
+		hr_buf_add_str(out, "}}");
+	}
+}
+
+static struct hr_error *find_thread(struct hr_timeline *timeline, int32_t pid, int32_t tid,
+				    int32_t cpu, uint64_t time, struct thread **result)
+{
+	/* Each CPU's idle thread needs a row of its own, under a number that no thread has. */
+	int32_t row = tid > 0 ? tid : INT32_MAX - HR_MAX(cpu, 0);
+	struct thread *thread = hr_table_get(&timeline->threads, row);
+
+	if (!thread) {
+		HR_AUTO_FREE struct thread *fresh = HR_OR_NOMEM(calloc(1, sizeof(*fresh)));
+
+		*fresh = (struct thread){ .pid = pid, .tid = row };
+		HR_TRY(hr_table_put(&timeline->threads, row, fresh));
+		thread = HR_TAKE(fresh);
+	}
+	if (HR_MIN(time, HR_TIME_LATEST) >= thread->named_until)
+		name_thread(timeline, thread, tid, HR_MIN(time, HR_TIME_LATEST));
+	if (time != HR_NO_TIME && time != thread->stamp) {
+		thread->stamp = time;
+		thread->instructions = 0;
+	}
+	*result = thread;
+	return NULL;
+}
+
+static struct hr_error *take_span(void *context, const struct hr_span *span)
+{
+	struct hr_timeline *timeline = context;
+	struct thread *thread;
+
+	if (!hr_filter_is_empty(timeline->filter)) {
+		struct hr_sample sample = { 0 };
+
+		hr_span_expand(span, 0, timeline->machine, &sample);
+		if (!hr_filter_keeps(timeline->filter, timeline->machine, &sample))
+			return NULL;
+	}
+	HR_TRY(find_thread(timeline, span->pid, span->tid, span->cpu, span->time, &thread));
+	if (span->event->attr.config == PERF_COUNT_HW_BRANCH_INSTRUCTIONS) {
+		HR_TRY(branch(timeline, thread, span));
+	} else {
+		HR_TRY(run_at(timeline, thread, span));
+		/* Without time, a nanosecond stands for an instruction. */
+		thread->instructions +=
+			span->count * (span->time == HR_NO_TIME ? INSTRUCTIONS_PER_NS : 1);
+	}
+	return hr_text_output_pump(&timeline->output);
+}
+
+static struct hr_error *ignore_sample(void *context HR_UNUSED,
+				      const struct hr_sample *sample HR_UNUSED)
+{
+	return NULL;
+}
+
+static struct hr_error *take_gap(void *context, const struct hr_gap_report *gap)
+{
+	struct hr_timeline *timeline = context;
+	struct thread *thread;
+
+	if (!hr_filter_is_empty(timeline->filter) && !hr_table_get(&timeline->threads, gap->tid))
+		return NULL;
+	HR_TRY(find_thread(timeline, gap->pid, gap->tid, gap->cpu, gap->time, &thread));
+	unwind(timeline, thread, 0);
+	hr_buf_printf(start_event(timeline, thread, 'i'), ",\"s\":\"t\",\"name\":\"gap: %s\"}",
+		      hr_gap_cause(gap->cause));
+	return hr_text_output_pump(&timeline->output);
+}
+
+struct hr_error *hr_timeline_create(const char *path, struct hr_itrace *itrace,
+				    struct hr_machine *machine, const struct hr_filter *filter,
+				    struct hr_timeline **result)
+{
+	struct hr_timeline *timeline = *result = HR_OR_NOMEM(calloc(1, sizeof(*timeline)));
+	struct stat status;
+
+	*timeline = (struct hr_timeline){ .path = path, .machine = machine, .filter = filter };
+	timeline->output.fd = -1;
+	if (!strcmp(path, "-")) {
+		timeline->output.fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+	} else if (!stat(path, &status) && !S_ISREG(status.st_mode)) {
+		timeline->output.fd = open(path, O_WRONLY | O_CLOEXEC);
+	} else {
+		HR_AUTO_FREE char *name = HR_OR_NOMEM(hr_format("%s.%d.tmp", path, getpid()));
+
+		timeline->output.fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+		if (timeline->output.fd >= 0)
+			timeline->temporary = HR_TAKE(name);
+	}
+	if (timeline->output.fd < 0)
+		return hr_error_errno(errno, "cannot write %s", path);
+	hr_buf_add_str(&timeline->output.text,
+		       "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
+		       "{\"ph\":\"M\",\"pid\":0,\"tid\":0,\"name\":\"process_name\","
+		       "\"args\":{\"name\":\"idle or unknown\"}}");
+	hr_itrace_set_output(
+		itrace, &(struct hr_itrace_output){ timeline, ignore_sample, take_span, take_gap });
+	return NULL;
+}
+
+struct hr_error *hr_timeline_finish(struct hr_timeline *timeline, uint64_t *calls)
+{
+	HR_TABLE_FOR_EACH(slot, &timeline->threads)
+		unwind(timeline, slot->value, 0);
+	hr_buf_add_str(&timeline->output.text, "\n]}\n");
+	HR_TRY(hr_text_output_flush(&timeline->output));
+	if (timeline->temporary && rename(timeline->temporary, timeline->path))
+		return hr_error_errno(errno, "cannot write %s", timeline->path);
+	free(HR_TAKE(timeline->temporary));
+	*calls = timeline->calls;
+	return NULL;
+}
+
+void hr_timeline_destroy(struct hr_timeline *timeline)
+{
+	HR_TABLE_FOR_EACH(slot, &timeline->threads) {
+		HR_VEC_DEINIT(&((struct thread *)slot->value)->frames);
+		free(slot->value);
+	}
+	hr_table_deinit(&timeline->threads);
+	hr_close_ptr(&timeline->output.fd);
+	hr_text_output_deinit(&timeline->output);
+	if (timeline->temporary)
+		unlink(timeline->temporary);
+	free(timeline->temporary);
+	free(timeline);
+}
