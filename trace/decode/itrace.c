@@ -3,7 +3,6 @@
 #include "trace/decode/feed.h"
 #include "trace/decode/synth.h"
 
-#pragma weak hr_coresight_format
 static const struct hr_trace_format *const formats[] = { &hr_intel_pt_format,
 							 &hr_coresight_format };
 
