@@ -103,7 +103,9 @@ static LLVMValueRef condition_of(LLVMValueRef instruction)
 		condition = LLVMGetCondition(instruction);
 	else if (LLVMIsASwitchInst(instruction) || LLVMIsASelectInst(instruction))
 		condition = LLVMGetOperand(instruction, 0);
+	/* Macros such as bpf_htons() ask __builtin_constant_p(), which no test can change. */
 	if (!condition || LLVMIsConstant(condition) || is_scope_exit(condition) ||
+	    hr_skip_prefix(hr_ir_callee_name(condition), "llvm.is.constant") ||
 	    LLVMGetTypeKind(LLVMTypeOf(condition)) != LLVMIntegerTypeKind)
 		return NULL;
 	return condition;
@@ -135,6 +137,18 @@ static struct hr_error *count_arms(struct instrumenter *self, LLVMValueRef instr
 	return add_sites(self, HR_SITE_BRANCH, arms, choice);
 }
 
+/* Where several return statements meet, clang loads the result and returns it in one place. */
+static bool is_epilogue(LLVMValueRef instruction)
+{
+	LLVMValueRef result = LLVMIsAReturnInst(instruction) && LLVMGetNumOperands(instruction)
+				      ? LLVMGetOperand(instruction, 0)
+				      : NULL;
+
+	return result && LLVMIsALoadInst(result) &&
+	       LLVMGetDebugLocLine(result) == LLVMGetDebugLocLine(instruction) &&
+	       LLVMGetDebugLocColumn(result) == LLVMGetDebugLocColumn(instruction);
+}
+
 /* Leaves out what clang puts on closing braces. A jump that is alone in its block is a statement.
  */
 static bool is_statement(LLVMValueRef instruction)
@@ -146,8 +160,7 @@ static bool is_statement(LLVMValueRef instruction)
 	    LLVMIsAUnreachableInst(instruction) || hr_skip_prefix(callee, "llvm.lifetime") ||
 	    hr_skip_prefix(callee, "llvm.dbg"))
 		return false;
-	if (LLVMIsALoadInst(instruction) && use && LLVMIsAReturnInst(LLVMGetUser(use)) &&
-	    !LLVMGetPreviousInstruction(instruction))
+	if (is_epilogue(instruction) || (use && is_epilogue(LLVMGetUser(use))))
 		return false;
 	if (LLVMIsATerminatorInst(instruction))
 		return LLVMIsAReturnInst(instruction) ? LLVMGetNumOperands(instruction)

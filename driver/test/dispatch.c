@@ -66,19 +66,20 @@ static long call_helper(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t
 	return target.emulated(&hr_trial.emulator, arguments);
 }
 
-void hookrec_test_mock(const char *name, const char *at, unsigned long value, long count,
-		       const void *data, unsigned long size)
+void hookrec_test_mock(const char *name, const char *file, int line, unsigned long value,
+		       long count, const void *data, unsigned long size)
 {
-	hr_trial.verdict->at = at;
+	hr_trial_at(file, line);
 	hr_trial_check(hr_mocks_add(&hr_trial.mocks,
-				    (struct hr_mock){ name, at, value, count, 0, data }, size));
+				    (struct hr_mock){ name, file, line, value, count, 0, data },
+				    size));
 }
 
-unsigned long hookrec_test_take_mock(const char *name, const char *at)
+unsigned long hookrec_test_take_mock(const char *name, const char *file, int line)
 {
 	const struct hr_mock *mock = hr_mocks_take(&hr_trial.mocks, name);
 
-	hr_trial.verdict->at = at;
+	hr_trial_at(file, line);
 	hr_trial_check(mock ? NULL : hr_mock_missing(name));
 	return mock->value;
 }

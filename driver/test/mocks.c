@@ -56,7 +56,8 @@ static void describe_unused(struct hr_buf *text, const struct hr_mock *mock)
 {
 	struct hr_nearest nearest = { .wanted = mock->name };
 
-	hr_buf_printf(text, "%s%s: unused mock: %s", text->size ? "\n" : "", mock->at, mock->name);
+	hr_buf_printf(text, "%s%s:%d: unused mock: %s", text->size ? "\n" : "", mock->file,
+		      mock->line, mock->name);
 	if (mock->used)
 		hr_buf_printf(text, " was called %llu of %ld times", (unsigned long long)mock->used,
 			      mock->count);

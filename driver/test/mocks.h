@@ -8,7 +8,8 @@
 
 struct hr_mock {
 	const char *name;
-	const char *at;
+	const char *file;
+	int line;
 	uint64_t value;
 	long count; /* or HOOKREC_ALWAYS or HOOKREC_MAYBE */
 	uint64_t used;

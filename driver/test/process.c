@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -23,6 +24,7 @@ struct channels {
 	int output;
 	int cmocka;
 	int observations;
+	int finished; /* an eventfd */
 	struct hr_verdict *verdict;
 };
 
@@ -31,6 +33,7 @@ static void close_channels(struct channels *channels)
 	hr_close_ptr(&channels->output);
 	hr_close_ptr(&channels->cmocka);
 	hr_close_ptr(&channels->observations);
+	hr_close_ptr(&channels->finished);
 	if (channels->verdict != MAP_FAILED)
 		munmap(channels->verdict, sizeof(*channels->verdict));
 }
@@ -87,6 +90,7 @@ __attribute__((noreturn)) static void be_child(const struct hr_attempt *attempt,
 	fflush(stdout);
 	verdict->unrepeatable = hr_trial.emulator.unrepeatable;
 	verdict->finished = true;
+	eventfd_write(channels->finished, 1);
 	_exit(0);
 }
 
@@ -98,16 +102,17 @@ static bool has_ended(pid_t pid)
 }
 
 /* False if the time ran out. The child is left to be reaped, so that its id stays its own. */
-static bool wait_for(pid_t pid, uint64_t timeout_ns)
+static bool wait_for(pid_t pid, const struct channels *channels, uint64_t timeout_ns)
 {
 	HR_AUTO_CLOSE int fd = syscall(SYS_pidfd_open, pid, 0);
-	struct pollfd ended = { .fd = fd, .events = POLLIN };
+	struct pollfd signs[] = { { fd, POLLIN, 0 }, { channels->finished, POLLIN, 0 } };
 	uint64_t start = hr_now_ns(), waited;
 
-	while (!has_ended(pid)) {
+	while (!channels->verdict->finished && !has_ended(pid)) {
 		if ((waited = hr_now_ns() - start) >= timeout_ns)
 			return false;
-		poll(&ended, 1, fd < 0 ? 1 : HR_MIN((timeout_ns - waited) / 1000000 + 1, 60000ul));
+		poll(signs, HR_ARRAY_SIZE(signs),
+		     fd < 0 ? 1 : HR_MIN((timeout_ns - waited) / 1000000 + 1, 60000ul));
 	}
 	return true;
 }
@@ -160,7 +165,7 @@ static void describe_death(const struct hr_attempt *attempt, const struct hr_ver
 	if (verdict->running)
 		hr_buf_printf(message, "\nwhile program '%s' ran from %s", verdict->running,
 			      verdict->at);
-	else if (verdict->at)
+	else if (verdict->at[0])
 		hr_buf_printf(message, "\nafter %s", verdict->at);
 }
 
@@ -171,6 +176,7 @@ struct hr_error *hr_attempt_run(const struct hr_attempt *attempt, struct hr_outc
 		.output = memfd_create("output", MFD_CLOEXEC),
 		.cmocka = memfd_create("cmocka", MFD_CLOEXEC),
 		.observations = memfd_create("observations", MFD_CLOEXEC),
+		.finished = eventfd(0, EFD_CLOEXEC),
 		.verdict = mmap(NULL, sizeof(struct hr_verdict), PROT_READ | PROT_WRITE,
 				MAP_SHARED | MAP_ANONYMOUS, -1, 0),
 	};
@@ -182,14 +188,18 @@ struct hr_error *hr_attempt_run(const struct hr_attempt *attempt, struct hr_outc
 	fflush(NULL);
 	signal(SIGCHLD, SIG_DFL);
 	if (channels.output < 0 || channels.cmocka < 0 || channels.observations < 0 ||
-	    verdict == MAP_FAILED || (outcome->pid = fork()) < 0)
+	    channels.finished < 0 || verdict == MAP_FAILED || (outcome->pid = fork()) < 0)
 		return hr_error_errno(errno, "cannot start a process for a test");
 	if (!outcome->pid)
 		be_child(attempt, &channels, parent);
-	timed_out = !wait_for(outcome->pid, attempt->timeout_ns);
+	timed_out = !wait_for(outcome->pid, &channels, attempt->timeout_ns);
 	kill(-outcome->pid, SIGKILL);
 	kill(outcome->pid, SIGKILL);
-	TEMP_FAILURE_RETRY(waitpid(outcome->pid, &status, 0));
+	/* Taking a process apart is slow, more so with BPF objects: the next test need not wait. */
+	if (!verdict->finished)
+		TEMP_FAILURE_RETRY(waitpid(outcome->pid, &status, 0));
+	while (waitpid(-1, NULL, WNOHANG) > 0)
+		;
 
 	read_back(channels.output, &outcome->output, MAX_SHOWN);
 	read_back(channels.observations, &outcome->observations, HR_MAX_REPORTED);
@@ -204,6 +214,12 @@ struct hr_error *hr_attempt_run(const struct hr_attempt *attempt, struct hr_outc
 		hr_buf_add_str(&outcome->message, verdict->values);
 	}
 	return hr_buf_check(&outcome->message);
+}
+
+void hr_attempts_reap(void)
+{
+	while (wait(NULL) > 0 || errno == EINTR)
+		;
 }
 
 void hr_outcome_deinit(struct hr_outcome *outcome)

@@ -10,12 +10,14 @@
 #define HR_MAX_REPORTED (64 << 20)
 
 struct hr_engine;
+struct hr_hooks;
 extern const struct hr_engine hr_native_engine, hr_kernel_engine;
 
 struct hr_attempt {
 	struct hr_suite *suite;
 	const struct hr_script_function *test;
 	const struct hr_engine *engine;
+	struct hr_hooks *hooks; /* from hr_trial_create_hooks() */
 	uint64_t timeout_ns;
 	bool observe;
 	/* Nonzero to repeat a native attempt as another process would have run it. */
@@ -29,11 +31,11 @@ enum hr_status {
 	HR_UNABLE, /* the engine cannot run this test */
 };
 
-/* What the child leaves in shared memory. Its pointers are to the script, which both have. */
+/* What the child leaves in shared memory. Its pointer is to the script, which both have. */
 struct hr_verdict {
 	bool finished;
 	enum hr_status status;
-	const char *at;	     /* "FILE:LINE" of the last call into the harness */
+	char at[1024];	     /* "FILE:LINE" of the last call into the harness */
 	const char *running; /* the program, during a run */
 	bool unrepeatable;   /* a clock or a random number was read */
 	char message[8192];
@@ -52,5 +54,7 @@ struct hr_outcome {
 /* Fails only if there is no child to be had. `outcome` starts zeroed. */
 HR_MUST_USE struct hr_error *hr_attempt_run(const struct hr_attempt *attempt,
 					    struct hr_outcome *outcome);
+/* Waits until the children of all attempts are gone. */
+void hr_attempts_reap(void);
 void hr_outcome_deinit(struct hr_outcome *outcome);
 #define HR_AUTO_OUTCOME HR_CLEANUP(hr_outcome_deinit)

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "driver/test/lcov.h"
+#include "driver/test/trial.h"
 
 struct file {
 	const char *path;
@@ -105,6 +106,9 @@ static void report_error(struct hr_test_run *run, const char *path, const char *
 static struct hr_error *run_suite(struct hr_test_run *run, const struct files *files,
 				  struct hr_suite *suite)
 {
+	HR_CLEANUP(hr_hooks_destroy_ptr) struct hr_hooks *hooks = NULL;
+
+	HR_TRY(hr_trial_create_hooks(suite, &hooks));
 	HR_VEC_FOR_EACH(rejection, &suite->rejections) {
 		HR_AUTO_FREE char *name =
 			HR_OR_NOMEM(hr_format("verifying %s", rejection->program));
@@ -112,7 +116,8 @@ static struct hr_error *run_suite(struct hr_test_run *run, const struct files *f
 		report_error(run, suite->path, name, rejection->error);
 	}
 	HR_VEC_FOR_EACH(test, &suite->tests) {
-		struct hr_attempt attempt = { suite, *test, .timeout_ns = run->timeout_ns };
+		struct hr_attempt attempt = { suite, *test, .hooks = hooks,
+					      .timeout_ns = run->timeout_ns };
 		HR_CLEANUP(hr_result_deinit) struct hr_result result = { 0 };
 
 		if (!is_chosen(run, files, (*test)->name))
@@ -139,6 +144,7 @@ static struct hr_error *run_files(struct hr_test_run *run, const struct files *f
 		else if (!error)
 			error = run_suite(run, files, file->suite);
 	}
+	hr_attempts_reap();
 	return hr_error_first(error, hr_report_end(&run->report));
 }
 

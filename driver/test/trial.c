@@ -96,15 +96,23 @@ static uint32_t current_cpu(void)
 	return hr_trial.emulator.cpu;
 }
 
+struct hr_error *hr_trial_create_hooks(const struct hr_suite *suite, struct hr_hooks **hooks)
+{
+	struct hr_hooks_options options = { .log = suite->log, .current_cpu = current_cpu };
+
+	HR_TRY(hr_hooks_create(&options, hooks));
+	return hr_hooks_add(*hooks, suite->script, hr_object_bpf(suite->object));
+}
+
 static struct hr_error *set_up(const struct hr_attempt *attempt)
 {
 	struct hr_suite *suite = attempt->suite;
-	struct hr_hooks_options options = { .log = suite->log, .current_cpu = current_cpu };
 	uint64_t pid = attempt->posing_as ?: getpid();
 
 	hr_trial.suite = suite;
 	hr_trial.manifest = suite->script->manifest;
 	hr_trial.engine = attempt->engine;
+	hr_trial.hooks = attempt->hooks;
 	if (attempt->posing_as) {
 		static void *volatile moves_the_heap;
 
@@ -113,8 +121,6 @@ static struct hr_error *set_up(const struct hr_attempt *attempt)
 	}
 	if (attempt->posing_as || attempt->engine != &hr_native_engine)
 		hr_coverage_detach(&suite->coverage);
-	HR_TRY(hr_hooks_create(&options, &hr_trial.hooks));
-	HR_TRY(hr_hooks_add(hr_trial.hooks, suite->script, hr_object_bpf(suite->object)));
 	hr_trial.emulator = (struct hr_emulator){
 		.hooks = hr_trial.hooks,
 		.manifest = hr_trial.manifest,
@@ -134,7 +140,7 @@ void hr_trial_run(void **state HR_UNUSED)
 {
 	hr_trial_check(set_up(hr_trial.attempt));
 	hr_emulator_call(hr_trial.attempt->test->address, (uintptr_t)&hr_trial, 0, 0, 0);
-	hr_trial.verdict->at = NULL;
+	hr_trial.verdict->at[0] = 0;
 	hr_trial_check(hr_mocks_check_used(&hr_trial.mocks));
 }
 
@@ -164,12 +170,12 @@ static struct hr_error *find_program(const void *address, size_t *index)
 			    names.size ? hr_buf_str(&names) : "none");
 }
 
-static const struct hr_script_function *begin_run(const char *at, const void *address,
+static const struct hr_script_function *begin_run(const char *file, int line, const void *address,
 						  size_t *index)
 {
 	const struct hr_script_function *program;
 
-	hr_trial.verdict->at = at;
+	hr_trial_at(file, line);
 	hr_trial_check(find_program(address, index));
 	program = &hr_trial.manifest->programs[*index];
 	HR_VEC_FOR_EACH(rejection, &hr_trial.suite->rejections)
@@ -189,10 +195,11 @@ static void end_run(const struct hr_script_function *program, int result)
 	hr_events_deliver();
 }
 
-int hookrec_test_run(const char *at, const void *program, const void *context, unsigned long size)
+int hookrec_test_run(const char *file, int line, const void *program, const void *context,
+		     unsigned long size)
 {
 	size_t index, needed;
-	const struct hr_script_function *function = begin_run(at, program, &index);
+	const struct hr_script_function *function = begin_run(file, line, program, &index);
 	const struct hr_test_program *planned = hr_trial_planned(index);
 	HR_AUTO_FREE void *copy = malloc(size ?: 1);
 	int result;
@@ -234,11 +241,11 @@ static struct hr_error *run_packet(size_t index, struct hr_buf *frame, size_t ca
 	return hr_buf_check(frame);
 }
 
-int hookrec_test_run_packet(const char *at, const void *program, void *buffer, void *length,
-			    unsigned long length_size, unsigned long capacity)
+int hookrec_test_run_packet(const char *file, int line, const void *program, void *buffer,
+			    void *length, unsigned long length_size, unsigned long capacity)
 {
 	size_t index;
-	const struct hr_script_function *function = begin_run(at, program, &index);
+	const struct hr_script_function *function = begin_run(file, line, program, &index);
 	HR_AUTO_BUF struct hr_buf frame = { 0 }, shown = { 0 };
 	uint64_t size = 0;
 	int result = 0;
@@ -254,7 +261,7 @@ int hookrec_test_run_packet(const char *at, const void *program, void *buffer, v
 		memcpy(buffer, frame.data, frame.size);
 		for (size_t i = 0; i < frame.size; i++)
 			hr_buf_printf(&shown, "%02x", (uint8_t)frame.data[i]);
-		hr_observe("%s: the packet becomes %s", at, hr_buf_str(&shown));
+		hr_observe("%s: the packet becomes %s", hr_trial.verdict->at, hr_buf_str(&shown));
 	}
 	size = frame.size;
 	memcpy(length, &size, length_size);
@@ -262,13 +269,13 @@ int hookrec_test_run_packet(const char *at, const void *program, void *buffer, v
 	return result;
 }
 
-void hookrec_test_set_tail_call(const char *at, const void *map, unsigned int index,
+void hookrec_test_set_tail_call(const char *file, int line, const void *map, unsigned int index,
 				const void *program)
 {
 	struct hr_map *array = hr_hooks_map_at(hr_trial.hooks, map);
 	size_t target;
 
-	hr_trial.verdict->at = at;
+	hr_trial_at(file, line);
 	hr_trial_check(find_program(program, &target));
 	if (!array || array->type != BPF_MAP_TYPE_PROG_ARRAY)
 		hr_trial_check(hr_error_new("hookrec_set_tail_call() needs a program array"));

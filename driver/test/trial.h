@@ -47,9 +47,15 @@ extern struct hr_trial hr_trial;
 /* For hr_source_options: what a test may call. */
 void *hr_trial_resolve(const char *name);
 
+/* In the parent, once for a suite's tests. `hooks` is to be destroyed even after a failure. */
+HR_MUST_USE struct hr_error *hr_trial_create_hooks(const struct hr_suite *suite,
+						   struct hr_hooks **hooks);
+
 /* Sets up and runs the test; cmocka calls it. */
 void hr_trial_run(void **state);
 
+/* Notes how far the test has come. */
+void hr_trial_at(const char *file, int line);
 /* Ends the test if there is an error, which it takes over. It is blamed on `verdict->at`. */
 void hr_trial_check(struct hr_error *error);
 
