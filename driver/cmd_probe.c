@@ -49,8 +49,6 @@ static struct hr_error *parse(const struct hr_probe_command *command, const char
 			      struct hr_spec *spec)
 {
 	HR_TRY(hr_spec_parse(text, spec));
-	if (spec->dialect == HR_DIALECT_USDT)
-		return hr_error_new("a USDT marker needs a script's program, in that section");
 	if (!spec->exec && !spec->module) {
 		spec->exec = command->exec;
 		spec->module = command->module;
@@ -280,8 +278,9 @@ static struct hr_error *list_variables(struct session *session, const char *text
 	bool depends_on_cpu;
 
 	HR_TRY(parse(&session->command, text, &spec));
-	if (spec.is_return || spec.arguments.count)
-		return hr_error_new("-V takes a point alone; a %%return probe has only $retval");
+	if (spec.is_return || spec.arguments.count || spec.dialect == HR_DIALECT_USDT)
+		return hr_error_new("-V takes a function, a line or an address alone; a %%return "
+				    "probe has only $retval");
 	HR_TRY(hr_images_get(&session->images, spec.exec, spec.module, &image));
 	HR_TRY(hr_points_find(image, &spec, &points, &depends_on_cpu));
 	printf("Available variables at %s\n", text);

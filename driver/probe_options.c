@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "bpf/probe/image.h"
+#include "bpf/probe/probe.h"
 #include "driver/command.h"
 
 const char hr_probe_help[] =
@@ -129,7 +130,8 @@ static bool is_file(const char *word)
 	HR_AUTO_ELF struct hr_elf *elf = NULL;
 
 	if (strchr(word, '/'))
-		return !access(word, F_OK) || !strpbrk(word, ":@=;");
+		return !access(word, F_OK) ||
+		       (!strpbrk(word, ":@=;") && !hr_probe_is_section(word));
 
 	HR_AUTO_ERROR struct hr_error *error = hr_probe_locate(word, &elf);
 

@@ -20,14 +20,15 @@ static int open_site(const struct hr_sites *sites, const struct hr_site *site, u
 {
 	return open_event(&(struct perf_event_attr){
 		.type = type,
-		.config = sites->is_return,
+		.config = site->semaphore << 32 | sites->is_return,
 		.config1 = (uintptr_t)(sites->path ?: site->symbol),
 		.config2 = site->offset,
 	});
 }
 
 /* Takes `event` over, which may be the result of a failed open. Returns 0 or an errno value. */
-static int attach_event(int event, struct bpf_program *program, uint64_t cookie, hr_links *links)
+static int attach_event(int event, struct bpf_program *program, uint64_t cookie,
+			struct hr_links *links)
 {
 	LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = cookie);
 	HR_AUTO_CLOSE int fd = event;
@@ -35,13 +36,13 @@ static int attach_event(int event, struct bpf_program *program, uint64_t cookie,
 	if (fd < 0)
 		return errno;
 
-	struct bpf_link **link = HR_VEC_ADD(links);
+	struct bpf_link **link = HR_VEC_ADD(&links->links);
 
 	if (!link)
 		return ENOMEM;
 	*link = bpf_program__attach_perf_event_opts(program, fd, &options);
 	if (!*link) {
-		links->count--;
+		links->links.count--;
 		return errno;
 	}
 	fd = -1;
@@ -49,7 +50,7 @@ static int attach_event(int event, struct bpf_program *program, uint64_t cookie,
 }
 
 struct hr_error *hr_attach_sites(const struct hr_sites *sites, struct bpf_program *program,
-				 const struct hr_log *log, hr_links *links)
+				 const struct hr_log *log, struct hr_links *links)
 {
 	struct hr_error *refusal = NULL;
 	size_t refused = 0;
@@ -73,7 +74,7 @@ struct hr_error *hr_attach_sites(const struct hr_sites *sites, struct bpf_progra
 }
 
 struct hr_error *hr_attach_temporary(const struct hr_temporary *temporary,
-				     struct bpf_program *program, hr_links *links)
+				     struct bpf_program *program, struct hr_links *links)
 {
 	for (size_t i = 0; i < temporary->events.count; i++) {
 		const struct hr_probe_event *event = &temporary->events.items[i];
@@ -104,7 +105,7 @@ struct hr_error *hr_sites_try(const struct hr_sites *sites)
 	return NULL;
 }
 
-uint64_t hr_link_missed(const struct bpf_link *link)
+static uint64_t missed_by(int link)
 {
 	enum {
 		KPROBE = 3,
@@ -112,17 +113,48 @@ uint64_t hr_link_missed(const struct bpf_link *link)
 	};
 	/* struct bpf_link_info of Linux 6.7, which older headers lack. */
 	struct {
-		uint32_t link_type, id, program_id, padding;
-		uint32_t probe_type, padding_2;
-		uint64_t name;
-		uint32_t name_size, offset;
-		uint64_t address, missed;
+		uint32_t type, id, program_id, padding;
+		union {
+			struct {
+				uint32_t type, padding;
+				uint64_t name;
+				uint32_t name_size, offset;
+				uint64_t address, missed;
+			} single;
+			struct {
+				uint64_t addresses;
+				uint32_t count, flags;
+				uint64_t missed;
+			} multi;
+		};
 	} info = { 0 };
 	uint32_t size = sizeof(info);
 
-	if (bpf_obj_get_info_by_fd(bpf_link__fd(link), &info, &size) ||
-	    info.link_type != BPF_LINK_TYPE_PERF_EVENT ||
-	    (info.probe_type != KPROBE && info.probe_type != KRETPROBE))
+	if (bpf_obj_get_info_by_fd(link, &info, &size))
 		return 0;
-	return info.missed;
+	if (info.type == BPF_LINK_TYPE_PERF_EVENT &&
+	    (info.single.type == KPROBE || info.single.type == KRETPROBE))
+		return info.single.missed;
+	return info.type == BPF_LINK_TYPE_KPROBE_MULTI ? info.multi.missed : 0;
+}
+
+uint64_t hr_links_missed(const struct hr_links *links)
+{
+	uint64_t missed = 0;
+
+	HR_VEC_FOR_EACH(link, &links->links)
+		missed += missed_by(bpf_link__fd(*link));
+	HR_VEC_FOR_EACH(link, &links->descriptors)
+		missed += missed_by(*link);
+	return missed;
+}
+
+void hr_links_close(struct hr_links *links)
+{
+	HR_VEC_FOR_EACH(link, &links->links)
+		bpf_link__destroy(*link);
+	HR_VEC_FOR_EACH(link, &links->descriptors)
+		close(*link);
+	HR_VEC_DEINIT(&links->links);
+	HR_VEC_DEINIT(&links->descriptors);
 }

@@ -6,17 +6,24 @@
 
 struct bpf_link;
 
-typedef HR_VEC(struct bpf_link *) hr_links;
+/* Zeroed, it holds nothing. */
+struct hr_links {
+	HR_VEC(struct bpf_link *) links;
+	HR_VEC(int) descriptors;
+};
+
+void hr_links_close(struct hr_links *links);
 
 /* Through the kprobe and uprobe PMUs. */
 HR_MUST_USE struct hr_error *hr_attach_sites(const struct hr_sites *sites,
 					     struct bpf_program *program, const struct hr_log *log,
-					     hr_links *links);
+					     struct hr_links *links);
 HR_MUST_USE struct hr_error *hr_attach_temporary(const struct hr_temporary *temporary,
-						 struct bpf_program *program, hr_links *links);
+						 struct bpf_program *program,
+						 struct hr_links *links);
 
 /* Has the kernel check the sites that only it can check, without arming them. */
 HR_MUST_USE struct hr_error *hr_sites_try(const struct hr_sites *sites);
 
 /* How many hits of a kernel probe were dropped; 0 also where the kernel does not tell. */
-uint64_t hr_link_missed(const struct bpf_link *link);
+uint64_t hr_links_missed(const struct hr_links *links);

@@ -161,6 +161,8 @@ void hr_format_definition(const struct hr_sites *sites, const struct hr_site *si
 		hr_buf_printf(out, "%s+%" PRIu64, site->symbol, site->offset);
 	else
 		hr_buf_printf(out, "%s%s0x%" PRIx64, path ?: "", path ? ":" : "", site->offset);
+	if (site->semaphore)
+		hr_buf_printf(out, "(0x%" PRIx64 ")", site->semaphore);
 }
 
 struct hr_error *hr_events_open(int tracefs, const struct hr_image_ops *kind, int *fd)

@@ -36,19 +36,26 @@ static bool is_misread(const ZydisDecodedInstruction *instruction)
 		opcode == 0xe8 || opcode == 0xe9 || opcode == 0xeb);
 }
 
+static bool decode(const uint8_t *code, size_t size, size_t at,
+		   ZydisDecodedInstruction *instruction)
+{
+	ZydisDecoder decoder;
+
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	return at < size && ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code + at,
+								       size - at, instruction));
+}
+
 static struct hr_error *check_instruction(const struct hr_image *image, const uint8_t *code,
 					  size_t size, size_t offset)
 {
 	ZydisDecodedInstruction instruction;
-	ZydisDecoder decoder;
 	size_t at = 0;
 
 	if (image->elf->machine != EM_X86_64)
 		return NULL;
-	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
 	for (;; at += instruction.length) {
-		if (at >= size || !ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(
-					  &decoder, NULL, code + at, size - at, &instruction))) {
+		if (!decode(code, size, at, &instruction)) {
 			hr_warn(image->set->log,
 				"cannot decode the instructions of %s up to a "
 				"probe, so its position is not checked",
@@ -73,6 +80,21 @@ static struct hr_error *check_instruction(const struct hr_image *image, const ui
 				     ZydisMnemonicGetString(instruction.mnemonic), reason,
 				     instruction.length)
 		      : NULL;
+}
+
+static bool loops_to_start(const struct hr_image *image, const uint8_t *code, size_t size)
+{
+	ZydisDecodedInstruction instruction;
+
+	for (size_t at = 0;
+	     image->elf->machine == EM_X86_64 && decode(code, size, at, &instruction);) {
+		at += instruction.length;
+		if (instruction.mnemonic != ZYDIS_MNEMONIC_CALL &&
+		    instruction.raw.imm[0].is_relative &&
+		    instruction.raw.imm[0].value.s == -(int64_t)at)
+			return true;
+	}
+	return false;
 }
 
 /* If this process has the library too, its loader has made the choice for this CPU. */
@@ -102,5 +124,6 @@ const struct hr_inspector hr_inspector = {
 	.position = hr_dwarf_position,
 	.release = hr_debug_release,
 	.check_instruction = check_instruction,
+	.loops_to_start = loops_to_start,
 	.resolve_indirect = resolve_indirect,
 };

@@ -31,6 +31,8 @@ struct hr_inspector {
 	 */
 	struct hr_error *(*check_instruction)(const struct hr_image *image, const uint8_t *code,
 					      size_t size, size_t offset);
+	/* Whether a function's code jumps back to its own first instruction. */
+	bool (*loops_to_start)(const struct hr_image *image, const uint8_t *code, size_t size);
 	/* The code that an indirect function stands for on this CPU; 0 if that cannot be told. */
 	uint64_t (*resolve_indirect)(const struct hr_image *image, const char *name);
 };

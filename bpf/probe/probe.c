@@ -3,12 +3,14 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <pthread.h>
+#include <signal.h>
 
 #include "bpf/probe/attach.h"
 #include "bpf/probe/events.h"
 #include "bpf/probe/inspect.h"
+#include "bpf/probe/multi.h"
 #include "bpf/probe/note.h"
-#include "bpf/probe/usdt.h"
 
 /* It is there if the compiler's pass is, and so not in a stand-alone tool. */
 #pragma weak hr_inspector
@@ -20,7 +22,11 @@ struct hr_probe {
 	struct hr_spec spec;
 	struct hr_sites sites;
 	struct hr_temporary temporary;
-	hr_links links;
+	bool is_multi;
+	struct hr_links links;
+	bool is_detached;
+	bool has_closer;
+	pthread_t closer;
 };
 
 struct hr_error *hr_probe_check_support(const char *section)
@@ -104,15 +110,6 @@ static struct hr_error *match_kernel_note(struct hr_sites *sites, const struct h
 	return NULL;
 }
 
-static struct hr_error *find_marker(struct hr_probe *probe)
-{
-	HR_AUTO_ELF struct hr_elf *elf = NULL;
-
-	HR_TRY(hr_probe_locate(probe->spec.exec, &elf));
-	HR_TRY(hr_usdt_check(elf, probe->spec.group, probe->spec.name));
-	return hr_sites_init(&probe->sites, &probe->spec, elf->path);
-}
-
 static struct hr_error *find_sites(struct hr_probe *probe, const struct hr_probe_options *options,
 				   struct hr_images *images)
 {
@@ -122,8 +119,6 @@ static struct hr_error *find_sites(struct hr_probe *probe, const struct hr_probe
 
 	HR_TRY(hr_spec_parse(probe->text, spec));
 	HR_TRY(hr_probe_pmu_type(spec->exec ? &hr_user_ops : &hr_kernel_ops, NULL));
-	if (spec->dialect == HR_DIALECT_USDT)
-		return find_marker(probe);
 	if (probe->is_section && !spec->group)
 		spec->group = "perf_bpf_probe";
 	HR_TRY(read_note(probe, options, &build, &noted));
@@ -162,13 +157,23 @@ void hr_probe_cache_free(struct hr_images *cache)
 	free(cache);
 }
 
+void hr_probe_forgo_samples(struct hr_probe *probe, const struct bpf_object *object,
+			    struct bpf_program *program)
+{
+	struct bpf_map *map;
+
+	/* Programs that call each other's tails must be of one attach type. */
+	bpf_object__for_each_map(map, object) {
+		if (bpf_map__type(map) == BPF_MAP_TYPE_PROG_ARRAY)
+			return;
+	}
+	if (probe->spec.dialect != HR_DIALECT_USDT)
+		probe->is_multi = hr_multi_adopt(&probe->sites, program);
+}
+
 struct hr_error *hr_probe_define(struct hr_probe *probe, const struct hr_probe_event **events,
 				 size_t *count)
 {
-	if (probe->spec.dialect == HR_DIALECT_USDT)
-		return hr_error_new("'%s' cannot be recorded by itself; put a script's program in "
-				    "that section",
-				    probe->text);
 	if (!probe->temporary.janitor)
 		HR_TRY(hr_error_prefix(hr_temporary_init(&probe->temporary, &probe->sites,
 							 probe->is_section, probe->log),
@@ -178,17 +183,21 @@ struct hr_error *hr_probe_define(struct hr_probe *probe, const struct hr_probe_e
 	return NULL;
 }
 
+/*
+ * libbpf fills in the maps through which <bpf/usdt.bpf.h> finds a marker's arguments. An object
+ * that lacks them reads none, and to it the marker is a plain uprobe.
+ */
 static struct hr_error *attach_marker(struct hr_probe *probe, struct bpf_program *program)
 {
-	struct bpf_link **link = HR_OR_NOMEM(HR_VEC_ADD(&probe->links));
+	struct bpf_link **link = HR_OR_NOMEM(HR_VEC_ADD(&probe->links.links));
 
 	*link = bpf_program__attach_usdt(program, -1, probe->sites.path, probe->spec.group,
 					 probe->spec.name, NULL);
 	if (*link)
 		return NULL;
-	probe->links.count--;
+	probe->links.links.count--;
 	if (errno == ESRCH)
-		return hr_error_new("a USDT program needs #include <bpf/usdt.bpf.h>");
+		return hr_attach_sites(&probe->sites, program, probe->log, &probe->links);
 	return hr_error_errno(errno, "cannot attach to the marker");
 }
 
@@ -198,6 +207,8 @@ struct hr_error *hr_probe_attach(struct hr_probe *probe, struct bpf_program *pro
 
 	if (probe->spec.dialect == HR_DIALECT_USDT)
 		error = attach_marker(probe, program);
+	else if (probe->is_multi)
+		error = hr_multi_attach(&probe->sites, program, probe->log, &probe->links);
 	else if (probe->temporary.janitor)
 		error = hr_attach_temporary(&probe->temporary, program, &probe->links);
 	else
@@ -205,16 +216,26 @@ struct hr_error *hr_probe_attach(struct hr_probe *probe, struct bpf_program *pro
 	return hr_error_prefix(error, "probe '%s'", probe->text);
 }
 
+static void *close_links(void *links)
+{
+	hr_links_close(links);
+	return NULL;
+}
+
 void hr_probe_detach(struct hr_probe *probe)
 {
-	uint64_t missed = 0;
+	sigset_t all, before;
 
-	HR_VEC_FOR_EACH(link, &probe->links) {
-		if (!probe->spec.exec)
-			missed += hr_link_missed(*link);
-		bpf_link__destroy(*link);
-	}
-	HR_VEC_DEINIT(&probe->links);
+	if (probe->is_detached || (!probe->links.links.count && !probe->links.descriptors.count))
+		return;
+
+	uint64_t missed = probe->spec.exec ? 0 : hr_links_missed(&probe->links);
+
+	probe->is_detached = true;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	probe->has_closer = !pthread_create(&probe->closer, NULL, close_links, &probe->links);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (missed)
 		hr_warn(probe->log,
 			"probe '%s' missed %" PRIu64 " hits, inside another probe or "
@@ -228,6 +249,9 @@ void hr_probe_close(struct hr_probe *probe)
 	if (!probe)
 		return;
 	hr_probe_detach(probe);
+	if (probe->has_closer)
+		pthread_join(probe->closer, NULL);
+	hr_links_close(&probe->links);
 	hr_temporary_deinit(&probe->temporary);
 	hr_sites_deinit(&probe->sites);
 	hr_spec_deinit(&probe->spec);

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/log.h"
 
+struct bpf_object;
 struct bpf_program;
 struct hr_images;
 struct hr_probe;
@@ -59,9 +60,16 @@ struct hr_probe_event {
 HR_MUST_USE struct hr_error *hr_probe_define(struct hr_probe *probe,
 					     const struct hr_probe_event **events, size_t *count);
 
+/* In place of hr_probe_define(), before the program is loaded: allows a faster kind of link. */
+void hr_probe_forgo_samples(struct hr_probe *probe, const struct bpf_object *object,
+			    struct bpf_program *program);
+
 /* Runs a loaded program at every site, in every process. */
 HR_MUST_USE struct hr_error *hr_probe_attach(struct hr_probe *probe, struct bpf_program *program);
-/* Stops the program. It is safe to call this twice. */
+/*
+ * Starts to detach, in the background. The kernel is slow at that, so call this for every probe
+ * before closing any. The program may still run until the probe is closed.
+ */
 void hr_probe_detach(struct hr_probe *probe);
 
 /* Detaches and removes the tracepoints, so close the events that record them first. */

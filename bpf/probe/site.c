@@ -6,6 +6,7 @@
 
 #include "bpf/probe/events.h"
 #include "bpf/probe/inspect.h"
+#include "bpf/probe/usdt.h"
 
 static void site_deinit(struct hr_site *site)
 {
@@ -322,15 +323,15 @@ struct hr_error *hr_sites_resolve(struct hr_images *images, const struct hr_spec
 	struct hr_image *image;
 	size_t refused = 0;
 
+	if (spec->dialect == HR_DIALECT_USDT)
+		return hr_usdt_resolve(spec, sites);
 	HR_TRY(hr_images_get(images, spec->exec, spec->module, &image));
 	HR_TRY(hr_sites_init(sites, spec, image->elf ? image->name : NULL));
 	HR_TRY(hr_points_find(image, spec, &points, &sites->depends_on_cpu));
 	HR_VEC_FOR_EACH(point, &points) {
 		struct hr_site *site = HR_OR_NOMEM(HR_VEC_ADD(&sites->list));
-
-		HR_TRY(make_site(image, spec, point, site));
-
-		struct hr_error *error = image->ops->place(image, spec, point, site);
+		struct hr_error *error = make_site(image, spec, point, site)
+						 ?: image->ops->place(image, spec, point, site);
 
 		if (error) {
 			refusal = hr_error_first(refusal, error);

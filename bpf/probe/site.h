@@ -12,8 +12,9 @@ struct hr_site {
 	uint64_t address;
 	/* What the kernel is told: an offset into the file, or one from `symbol`. */
 	uint64_t offset;
-	char *symbol; /* "function" or "module:function"; NULL for an offset from zero */
-	char *shown;  /* for people: "handle+4" */
+	uint64_t semaphore; /* the file offset of a USDT marker's counter, or 0 */
+	char *symbol;	    /* "function" or "module:function"; NULL for an offset from zero */
+	char *shown;	    /* for people: "handle+4" */
 	char event[HR_EVENT_NAME_SIZE];
 	bool is_unchecked; /* only the kernel can tell if an instruction starts there */
 	size_t variant; /* sites with equal fetches share one; they are numbered from 0 in order */

@@ -1,7 +1,7 @@
-/* Statically defined markers in user code. libbpf attaches to them; this only checks the name. */
+/* Statically defined markers in user code. */
 #pragma once
 
-#include "base/elf.h"
+#include "bpf/probe/site.h"
 
-HR_MUST_USE struct hr_error *hr_usdt_check(const struct hr_elf *elf, const char *provider,
-					   const char *name);
+/* Fills zeroed `sites` with every place of the marker that a usdt spec names. */
+HR_MUST_USE struct hr_error *hr_usdt_resolve(const struct hr_spec *spec, struct hr_sites *sites);

@@ -158,8 +158,23 @@ static struct hr_error *check_chosen(const struct hr_image *image, const struct 
 	return NULL;
 }
 
+/* An optimized function that starts with a loop may have no instruction that runs once a call. */
+static void warn_of_loop(const struct hr_image *image, const struct hr_site *site)
+{
+	const struct hr_function *function = hr_image_function_at(image, site->address);
+
+	if (image->set->inspector && function && function->address == site->address &&
+	    image->set->inspector->loops_to_start(
+		    image, image->elf->image + site->offset,
+		    HR_MIN(function->size, image->elf->size - site->offset)))
+		hr_warn(image->set->log,
+			"%s in %s jumps back to its first instruction, so its probe "
+			"fires at each turn of that loop, not once a call",
+			site->shown, image->name);
+}
+
 static struct hr_error *place(struct hr_image *image, const struct hr_spec *spec,
-			      const struct hr_point *point HR_UNUSED, struct hr_site *site)
+			      const struct hr_point *point, struct hr_site *site)
 {
 	GElf_Ehdr header;
 	struct hr_error *error;
@@ -178,6 +193,8 @@ static struct hr_error *place(struct hr_image *image, const struct hr_spec *spec
 		error = check_chosen(image, spec, site);
 	else
 		error = check_instruction(image, site->address, site);
+	if (!error && spec->function && !spec->has_line && !point->is_inlined)
+		warn_of_loop(image, site);
 	return hr_error_prefix(error, "cannot probe %s in %s", site->shown, image->name);
 }
 
