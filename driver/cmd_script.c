@@ -20,7 +20,7 @@ static const char help[] =
 	"brstackoff\n"
 	"                          bpf-output flags callindent insn insnlen ipc synth data_src "
 	"weight\n"
-	"                          ins_lat phys_addr data_page_size code_page_size\n"
+	"                          ins_lat phys_addr data_page_size code_page_size brstackinsn\n"
 	"  -G, --hide-call-graph   one line a sample\n"
 	"      --ns                times with nine decimals\n"
 	"      --reltime, --deltatime   times from the first sample, or from the one before\n"

@@ -84,7 +84,8 @@ same_as_perf() {
 @test "our own recordings print as in perf" {
 	need_perf
 	"$HOOKREC" record -q -g -e cpu-clock:u -e sched:sched_process_exit --switch-events -o ours.data "$PROGRAM"
-	same_as_perf ours.data -G --header --show-{task,mmap,switch}-events
+	same_as_perf ours.data --header-only
+	same_as_perf ours.data -G --show-{task,mmap,switch}-events
 	same_as_perf ours.data -S spin
 }
 
@@ -118,6 +119,17 @@ same_as_perf() {
 		same_as_perf "$SHARED/traces/public/quipper.$name.data" --header -I -F +brstack \
 			--show-{task,mmap,switch,namespace,bpf}-events
 	done
+}
+
+@test "the code between the last branches is perf's" {
+	need_shared traces/pt-kretprobe-bpf.tar.xz
+	need_tool perf
+	tar xf "$SHARED/traces/pt-kretprobe-bpf.tar.xz" --strip-components=1
+	local options=(-i perf.data --symfs . --itrace=i500il16 -F "ip,sym,brstackinsnlen")
+	"$HOOKREC" script "${options[@]}" >ours.txt
+	assert_contains "$(cat ours.txt)" $'\tbpf_prog_'
+	# perf misses a label where one BPF function follows another.
+	diff <(perf script -f "${options[@]}" | grep -v 'bpf_prog_.*:$') <(grep -v 'bpf_prog_.*:$' ours.txt)
 }
 
 @test "a recording without rounds is sorted in flat memory" {

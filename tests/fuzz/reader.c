@@ -94,7 +94,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const char *const fields[] = {
 		"+pid,+misc,+tod,+addr,+data_src,+weight,+iregs,+uregs,+brstack,+data_page_size",
-		"+srcline,+srccode,+insn,+insnlen,+flags,+callindent,+brstacksym,+ip,+sym",
+		"+srcline,+srccode,+insn,+insnlen,+flags,+callindent,+brstacksym,+brstackinsn,+ip,+"
+		"sym",
 	};
 
 	hr_error_free(show(handmade_path(data, size), fields[size / 8 % HR_ARRAY_SIZE(fields)]));

@@ -71,20 +71,45 @@ static void add_program(struct hr_buf *out, const struct hr_header *header,
 	}
 }
 
+static int compare_ids(const void *first, const void *second)
+{
+	return HR_COMPARE(*(const uint32_t *)first, *(const uint32_t *)second);
+}
+
+static int compare_programs(const void *first, const void *second)
+{
+	const struct hr_bpf_entry *a = first, *b = second;
+
+	return HR_COMPARE(a->info.id, b->info.id);
+}
+
 void hr_add_bpf_programs_text(struct hr_buf *out, const struct hr_header *header)
 {
 	struct hr_cursor in = hr_header_section(header, HR_FEATURE_BPF_PROG_INFO);
-	struct hr_bpf_entry entry;
+	HR_AUTO_VEC HR_VEC(struct hr_bpf_entry) entries = { 0 };
+	struct hr_bpf_entry entry, *slot;
 
-	for (uint32_t left = hr_cursor_u32(&in); left && hr_bpf_next_program(&in, &entry); left--)
-		add_program(out, header, &entry);
+	for (uint32_t left = hr_cursor_u32(&in); left && hr_bpf_next_program(&in, &entry); left--) {
+		if (entry.info.nr_jited_ksyms && (slot = HR_VEC_ADD(&entries)))
+			*slot = entry;
+	}
+	HR_VEC_SORT(&entries, compare_programs);
+	HR_VEC_FOR_EACH(program, &entries)
+		add_program(out, header, program);
 }
 
 void hr_add_bpf_btf_text(struct hr_buf *out, const struct hr_header *header)
 {
 	struct hr_cursor in = hr_header_section(header, HR_FEATURE_BPF_BTF), bytes;
-	uint32_t id;
+	HR_AUTO_VEC HR_VEC(uint32_t) ids = { 0 };
+	uint32_t id, *slot;
 
-	for (uint32_t left = hr_cursor_u32(&in); left && hr_bpf_next_btf(&in, &id, &bytes); left--)
-		hr_buf_printf(out, "# btf info of id %u\n", id);
+	for (uint32_t left = hr_cursor_u32(&in); left && hr_bpf_next_btf(&in, &id, &bytes);
+	     left--) {
+		if ((slot = HR_VEC_ADD(&ids)))
+			*slot = id;
+	}
+	HR_VEC_SORT(&ids, compare_ids);
+	HR_VEC_FOR_EACH(sorted, &ids)
+		hr_buf_printf(out, "# btf info of id %u\n", *sorted);
 }

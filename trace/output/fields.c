@@ -49,6 +49,8 @@ static const struct {
 	[HR_FIELD_BRSTACK] = { "brstack", 0, NULL },
 	[HR_FIELD_BRSTACKSYM] = { "brstacksym", 0, NULL },
 	[HR_FIELD_BRSTACKOFF] = { "brstackoff", 0, NULL },
+	[HR_FIELD_BRSTACKINSN] = { "brstackinsn", PERF_SAMPLE_BRANCH_STACK, "-b" },
+	[HR_FIELD_BRSTACKINSNLEN] = { "brstackinsnlen", PERF_SAMPLE_BRANCH_STACK, "-b" },
 	[HR_FIELD_DATA_SRC] = { "data_src", PERF_SAMPLE_DATA_SRC, "-d" },
 	[HR_FIELD_WEIGHT] = { "weight", PERF_SAMPLE_WEIGHT_TYPE, "-W" },
 	[HR_FIELD_BPF_OUTPUT] = { "bpf-output", 0, NULL },

@@ -58,13 +58,14 @@ static void add_dso(const struct hr_printer *printer, const struct hr_dso *dso, 
 }
 
 static void add_source_line(const struct hr_printer *printer, const struct hr_place *place,
-			    const struct hr_source_line *line, struct hr_buf *out)
+			    const struct hr_source_line *line, const char *before,
+			    struct hr_buf *out)
 {
 	const char *slash;
 
 	if (!place->dso)
 		return;
-	hr_buf_add_str(out, "\n  ");
+	hr_buf_add_str(out, before);
 	if (!line || !line->file) {
 		hr_buf_add_str(out, place->dso->short_name);
 		hr_buf_add_char(out, '[');
@@ -92,7 +93,7 @@ static void add_place(const struct hr_printer *printer, uint64_t fields, uint64_
 		add_dso(printer, place->dso, out);
 	}
 	if (HAS(fields, SRCLINE))
-		add_source_line(printer, place, line, out);
+		add_source_line(printer, place, line, "\n  ", out);
 	if (inlined)
 		hr_buf_add_str(out, " (inlined)");
 }
@@ -130,8 +131,7 @@ static void find_anywhere(struct hr_printer *printer, const struct hr_sample *sa
 			hr_sample_moment(sample), address, place);
 }
 
-static void find_ip(struct hr_printer *printer, const struct hr_sample *sample,
-		    struct hr_place *place)
+void hr_find_ip(struct hr_printer *printer, const struct hr_sample *sample, struct hr_place *place)
 {
 	hr_machine_find(printer->machine, hr_sample_space(sample), hr_sample_moment(sample),
 			sample->ip, place);
@@ -290,7 +290,7 @@ size_t hr_print_call(struct hr_printer *printer, const struct hr_sample *sample,
 
 	if (!HAS(fields, CALLINDENT))
 		return 0;
-	find_ip(printer, sample, &place);
+	hr_find_ip(printer, sample, &place);
 	if (HAS(fields, DSO) && !HAS(fields, IP) && !HAS(fields, ADDR)) {
 		add_dso(printer, place.dso, out);
 		hr_buf_add_char(out, '\t');
@@ -319,12 +319,12 @@ static const struct hr_source_line *source_of(struct hr_printer *printer,
 }
 
 void hr_print_srcline(struct hr_printer *printer, const struct hr_sample *sample,
-		      struct hr_buf *out)
+		      const char *before, struct hr_buf *out)
 {
 	struct hr_place place;
 
-	find_ip(printer, sample, &place);
-	add_source_line(printer, &place, source_of(printer, &place), out);
+	hr_find_ip(printer, sample, &place);
+	add_source_line(printer, &place, source_of(printer, &place), before, out);
 }
 
 void hr_print_srccode(struct hr_printer *printer, const struct hr_sample *sample,
@@ -336,7 +336,7 @@ void hr_print_srccode(struct hr_printer *printer, const struct hr_sample *sample
 	struct hr_place place;
 	const char *text;
 
-	find_ip(printer, sample, &place);
+	hr_find_ip(printer, sample, &place);
 	line = source_of(printer, &place);
 	text = line ? hr_source_text(&printer->sources, line) : NULL;
 	if (!text || (shown->text == text && shown->tid == sample->tid))

@@ -1,5 +1,3 @@
-#include <Zydis/Zydis.h>
-#include <elf.h>
 #include <inttypes.h>
 
 #include "trace/output/printer_state.h"
@@ -189,28 +187,6 @@ void hr_print_flags(struct hr_printer *printer, const struct hr_sample *sample, 
 	hr_buf_add_char(out, ' ');
 }
 
-/* A sample that the kernel took has only an address; its instruction is in the program. */
-static void fetch_insn(struct hr_printer *printer, struct hr_sample *sample)
-{
-	uint16_t arch = hr_machine_arch(printer->machine);
-	ZydisDecodedInstruction insn;
-	ZydisDecoder decoder;
-	struct hr_code code;
-	size_t size = hr_machine_read_code(printer->machine, hr_sample_space(sample),
-					   hr_sample_moment(sample), sample->ip, sample->insn,
-					   sizeof(sample->insn), &code);
-
-	if (arch == EM_AARCH64 && size >= 4 && !code.is_32_bit)
-		sample->insn_size = 4;
-	if (!size || (arch != EM_X86_64 && arch != EM_386))
-		return;
-	ZydisDecoderInit(&decoder,
-			 code.is_32_bit ? ZYDIS_MACHINE_MODE_LEGACY_32 : ZYDIS_MACHINE_MODE_LONG_64,
-			 code.is_32_bit ? ZYDIS_STACK_WIDTH_32 : ZYDIS_STACK_WIDTH_64);
-	if (ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, sample->insn, size, &insn)))
-		sample->insn_size = insn.length;
-}
-
 static void print_insn(struct hr_printer *printer, uint64_t fields, const struct hr_sample *sample,
 		       struct hr_buf *out)
 {
@@ -221,7 +197,7 @@ static void print_insn(struct hr_printer *printer, uint64_t fields, const struct
 		return;
 	if (!sample->insn_size && sample->ip) {
 		fetched = *sample;
-		fetch_insn(printer, &fetched);
+		hr_fetch_insn(printer, &fetched);
 		sample = &fetched;
 	}
 	if (HAS(fields, INSNLEN)) {
@@ -239,6 +215,14 @@ static void print_insn(struct hr_printer *printer, uint64_t fields, const struct
 		hr_buf_add_char(out, ' ');
 		hr_buf_add_hex(out, sample->insn[i], 2, '0');
 	}
+}
+
+static void print_code(struct hr_printer *printer, uint64_t fields, const struct hr_sample *sample,
+		       struct hr_buf *out)
+{
+	print_insn(printer, fields, sample, out);
+	if (sample->branch_count && (HAS(fields, BRSTACKINSN) || HAS(fields, BRSTACKINSNLEN)))
+		hr_print_branch_code(printer, fields, sample, out);
 }
 
 static void print_ipc(uint64_t fields, const struct hr_sample *sample, struct hr_buf *out)
@@ -276,8 +260,8 @@ void hr_print_branch(struct hr_printer *printer, const struct hr_sample *sample,
 	}
 	print_ipc(fields, sample, out);
 	if (source_last)
-		hr_print_srcline(printer, sample, out);
-	print_insn(printer, fields, sample, out);
+		hr_print_srcline(printer, sample, "\n  ", out);
+	print_code(printer, fields, sample, out);
 	end_sample(printer, fields, sample, out);
 }
 
@@ -357,7 +341,7 @@ void hr_print_tail(struct hr_printer *printer, const struct hr_sample *sample, s
 	if (HAS(fields, BPF_OUTPUT) && attr->type == PERF_TYPE_SOFTWARE &&
 	    attr->config == PERF_COUNT_SW_BPF_OUTPUT)
 		hr_add_bpf_output(out, sample->raw, sample->raw_size);
-	print_insn(printer, fields, sample, out);
+	print_code(printer, fields, sample, out);
 	print_pages(fields, sample, out);
 	print_ipc(fields, sample, out);
 	end_sample(printer, fields, sample, out);

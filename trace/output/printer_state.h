@@ -52,7 +52,13 @@ void hr_print_addr(struct hr_printer *printer, uint64_t fields, const struct hr_
 void hr_print_branch_stack(struct hr_printer *printer, uint64_t fields,
 			   const struct hr_sample *sample, struct hr_buf *out);
 void hr_print_srcline(struct hr_printer *printer, const struct hr_sample *sample,
-		      struct hr_buf *out);
+		      const char *before, struct hr_buf *out);
 void hr_print_srccode(struct hr_printer *printer, const struct hr_sample *sample,
 		      struct hr_buf *out);
 bool hr_prints_chain(const struct hr_printer *printer, const struct hr_sample *sample);
+void hr_find_ip(struct hr_printer *printer, const struct hr_sample *sample, struct hr_place *place);
+
+/* print_code.c. The first fills the sample's instruction in, and returns whether it is a branch. */
+bool hr_fetch_insn(struct hr_printer *printer, struct hr_sample *sample);
+void hr_print_branch_code(struct hr_printer *printer, uint64_t fields,
+			  const struct hr_sample *sample, struct hr_buf *out);
