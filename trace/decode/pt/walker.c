@@ -87,6 +87,8 @@ static inline void add_instructions(struct hr_pt_walker *walker, const struct hr
 		step->first = first;
 		step->count = count;
 	}
+	if (block)
+		walker->last_flags = flags;
 	walker->untimed += count;
 	walker->flow->instructions += count;
 }
@@ -132,7 +134,10 @@ static void add_event(struct hr_pt_walker *walker, enum hr_flow_event event, uin
 	step->ip = ip;
 	step->value = value;
 	step->exact_ip = exact_ip;
-	step->flags = event == HR_EVENT_TRANSACTION ? value : 0;
+	if (event == HR_EVENT_TRANSACTION)
+		step->flags = value;
+	else if (ip && !exact_ip && event != HR_EVENT_PSB)
+		step->flags = walker->last_flags & ~HR_SAMPLE_TRACE_END;
 }
 
 static void tell_ratio(struct hr_pt_walker *walker, uint64_t ip)
@@ -318,6 +323,7 @@ static bool walk_to(struct hr_pt_walker *walker, uint64_t target)
 			return false;
 	}
 	walker->guess.open = false;
+	walker->last_flags = 0;
 	return true;
 }
 

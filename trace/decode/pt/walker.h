@@ -30,6 +30,7 @@ struct hr_pt_walker {
 	enum hr_isa isa, next_isa; /* a mode packet takes effect at the next address */
 	bool in_guest, next_in_guest;
 	uint16_t tx_flags;
+	uint16_t last_flags; /* of the last instruction, which perf shows for an event after it */
 
 	/* Entries up to `doubtful_depth` were pushed before a gap, and may have been popped in it.
 	 */
