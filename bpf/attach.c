@@ -16,7 +16,9 @@
 
 struct site {
 	const struct hr_program *program;
+	char *tracepoint; /* "system:event" */
 	uint64_t tracepoint_id;
+	enum hr_tracepoint_origin origin;
 	struct hr_probe *probe;
 	struct bpf_link *link;
 };
@@ -45,14 +47,18 @@ static struct hr_error *find_tracepoint(struct hr_attach *attach, struct site *s
 {
 	const struct hr_program_section *section = &site->program->section;
 
+	site->tracepoint = HR_OR_NOMEM(hr_format("%s:%s", section->system, section->event));
 	HR_TRY(open_tracefs(attach));
+	site->origin = hr_tracepoint_origin(attach->tracefs, site->tracepoint);
+	if (site->origin == HR_TRACEPOINT_PROBE)
+		bpf_program__set_type(site->program->bpf, BPF_PROG_TYPE_KPROBE);
 	return hr_tracefs_event_id(attach->tracefs, section->system, section->event,
 				   &site->tracepoint_id);
 }
 
 static struct hr_error *attach_tracepoint(struct hr_attach *attach, struct site *site)
 {
-	return hr_tracepoints_attach(attach->places->tracepoints, site->tracepoint_id,
+	return hr_tracepoints_attach(attach->places->tracepoints, site->origin, site->tracepoint_id,
 				     bpf_program__fd(site->program->bpf));
 }
 
@@ -72,16 +78,35 @@ static struct hr_error *attach_probe(struct hr_attach *attach HR_UNUSED, struct 
 	return hr_probe_attach(site->probe, site->program->bpf);
 }
 
+static size_t count_sampling_programs(const struct site *site, const struct site *end)
+{
+	size_t count = 0;
+
+	for (; site < end; site++)
+		count += site->program->section.attachment == HR_ATTACH_SAMPLING;
+	return count;
+}
+
+/* An event takes one program. A lone program runs on every event; several take one each. */
 static struct hr_error *attach_sampling(struct hr_attach *attach, struct site *site)
 {
-	if (!attach->places->sampling_count)
-		return hr_error_new("it needs a sampling event to run on, such as `-e cpu-clock`");
-	for (size_t i = 0; i < attach->places->sampling_count; i++) {
-		if (!ioctl(attach->places->sampling[i], PERF_EVENT_IOC_SET_BPF,
-			   bpf_program__fd(site->program->bpf)))
+	const struct hr_sampling_descriptor *all = attach->places->sampling;
+	const struct site *sites = attach->sites.items;
+	size_t count = attach->places->sampling_count,
+	       events = count ? all[count - 1].event + 1 : 0;
+	size_t programs = count_sampling_programs(sites, sites + attach->sites.count);
+
+	if (events < programs)
+		return hr_error_new("each of the %zu SEC(\"perf_event\") programs needs a sampling "
+				    "event, such as `-e cpu-clock`, in their order",
+				    programs);
+	for (size_t i = 0; i < count; i++) {
+		if ((programs > 1 && all[i].event != count_sampling_programs(sites, site)) ||
+		    !ioctl(all[i].fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(site->program->bpf)))
 			continue;
 		if (errno == EEXIST)
-			return hr_error_new("an event takes only one SEC(\"perf_event\") program");
+			return hr_error_new(
+				"the sampling events already have another script's program");
 		if (errno == EPROTO)
 			return hr_error_new("it reads stacks, which on a precise event needs -g");
 		return hr_bpf_failure(errno, "cannot attach it to the sampling event");
@@ -204,8 +229,10 @@ void hr_attach_close(struct hr_attach *attach)
 	if (!attach)
 		return;
 	destroy_links(attach);
-	HR_VEC_FOR_EACH(site, &attach->sites)
+	HR_VEC_FOR_EACH(site, &attach->sites) {
 		hr_probe_close_ptr(&site->probe);
+		free(site->tracepoint);
+	}
 	HR_VEC_DEINIT(&attach->sites);
 	hr_probe_cache_free(attach->symbols);
 	hr_close_ptr(&attach->tracefs);
@@ -278,13 +305,12 @@ struct hr_error *hr_attach_samples(struct hr_attach *attach, hr_sample_source_vi
 {
 	HR_VEC_FOR_EACH(site, &attach->sites) {
 		const struct hr_program *program = site->program;
-		HR_AUTO_FREE char *name = HR_OR_NOMEM(
-			hr_format("%s:%s", program->section.system, program->section.event));
 
 		if (!hr_program_filters_samples(program) || program->returns_only_zero)
 			continue;
 		if (kind_of(site) == HR_ATTACH_TRACEPOINT)
-			HR_TRY(visit(context, name, name, site->tracepoint_id));
+			HR_TRY(visit(context, site->tracepoint, site->tracepoint,
+				     site->tracepoint_id));
 		else if (site->probe)
 			HR_TRY(hr_program_blame(attach->object, program,
 						hr_probe_samples(site->probe, visit, context)));

@@ -1,6 +1,6 @@
 /*
- * Puts an object's programs where their sections say. The order is prepare (before or after
- * loading), samples, programs, start, stop, close.
+ * Puts an object's programs where their sections say. The order is prepare, samples, loading the
+ * object, programs, start, stop, close.
  */
 #pragma once
 
@@ -36,10 +36,15 @@ HR_MUST_USE struct hr_error *hr_attach_samples(struct hr_attach *attach,
 HR_MUST_USE struct hr_error *hr_probe_samples(struct hr_probe *probe,
 					      hr_sample_source_visitor *visit, void *context);
 
+struct hr_sampling_descriptor {
+	int fd;
+	size_t event; /* counts from 0 */
+};
+
 /* Where programs go whose sections do not say it all. */
 struct hr_attach_places {
 	struct hr_tracepoints *tracepoints;
-	const int *sampling; /* descriptors, for SEC("perf_event") */
+	const struct hr_sampling_descriptor *sampling; /* for SEC("perf_event"), in order */
 	size_t sampling_count;
 	char *const *interfaces; /* names, for SEC("xdp") */
 	size_t interface_count;

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <linux/perf_event.h>
 #include <sys/mman.h>
 
 #include "base/file.h"
@@ -19,6 +20,8 @@
 enum {
 	LOG_INSTRUCTIONS = 1,
 	LOG_STATISTICS = 4,
+	DEFAULT_ENTRIES = 10240,
+	DEFAULT_RING_BYTES = 1 << 20,
 };
 
 struct hr_error *hr_program_blame(const struct hr_object *object, const struct hr_program *program,
@@ -128,12 +131,39 @@ static struct hr_error *configure_programs(struct hr_object *object)
 	return NULL;
 }
 
+/* A libbpf tool's loader often sizes its maps. Here nothing else would, and the kernel refuses. */
+static void size_map(const struct hr_object *object, struct bpf_map *map)
+{
+	static const struct {
+		enum bpf_map_type type;
+		uint32_t entries;
+	} defaults[] = {
+		{ BPF_MAP_TYPE_HASH, DEFAULT_ENTRIES },
+		{ BPF_MAP_TYPE_PERCPU_HASH, DEFAULT_ENTRIES },
+		{ BPF_MAP_TYPE_LRU_HASH, DEFAULT_ENTRIES },
+		{ BPF_MAP_TYPE_LRU_PERCPU_HASH, DEFAULT_ENTRIES },
+		{ BPF_MAP_TYPE_STACK_TRACE, DEFAULT_ENTRIES },
+		{ BPF_MAP_TYPE_RINGBUF, DEFAULT_RING_BYTES },
+	};
+
+	if (bpf_map__type(map) == BPF_MAP_TYPE_STACK_TRACE && !bpf_map__value_size(map))
+		bpf_map__set_value_size(map, PERF_MAX_STACK_DEPTH * sizeof(uint64_t));
+	HR_ARRAY_FOR_EACH(size, defaults) {
+		if (size->type != bpf_map__type(map) || bpf_map__max_entries(map))
+			continue;
+		bpf_map__set_max_entries(map, size->entries);
+		hr_info(object->options.log, "%s: map '%s' has no max_entries, so it gets %u",
+			object->script->path, bpf_map__name(map), size->entries);
+	}
+}
+
 static struct hr_error *configure_maps(struct hr_object *object)
 {
 	struct bpf_map *map;
 	int fd, result;
 
 	bpf_object__for_each_map(map, object->bpf) {
+		size_map(object, map);
 		if (object->options.no_pinning)
 			bpf_map__set_pin_path(map, NULL);
 		if (!object->options.target || strcmp(bpf_map__name(map), HR_TARGET_MAP))
@@ -252,6 +282,7 @@ static struct hr_error *explain(const struct hr_object *object, struct hr_libbpf
 {
 	const char *text = hr_buf_str(&messages->text);
 	const struct hr_program *program = program_with(object, text, "BPF program load failed");
+	const struct bpf_map *map;
 
 	if (program && hr_verifier_gave_reason(program->log))
 		return hr_verifier_failure(object, program, program->log);
@@ -267,6 +298,20 @@ static struct hr_error *explain(const struct hr_object *object, struct hr_libbpf
 	if (program)
 		return hr_program_blame(object, program,
 					hr_section_unknown_target(program->function->code->name));
+	bpf_object__for_each_map(map, object->bpf) {
+		HR_AUTO_FREE char *line =
+			HR_OR_NOMEM(hr_format("map '%s': failed to create", bpf_map__name(map)));
+
+		if (strstr(text, line))
+			return hr_bpf_failure(code,
+					      "%s: the kernel refuses map '%s' (%s, keys of %u "
+					      "bytes, values of %u, max_entries %u, flags %#x)",
+					      object->script->path, bpf_map__name(map),
+					      libbpf_bpf_map_type_str(bpf_map__type(map))
+						      ?: "unknown type",
+					      bpf_map__key_size(map), bpf_map__value_size(map),
+					      bpf_map__max_entries(map), bpf_map__map_flags(map));
+	}
 	return hr_error_prefix(hr_libbpf_failure(messages, code, "cannot load it"), "%s",
 			       object->script->path);
 }

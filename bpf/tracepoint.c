@@ -8,6 +8,9 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
+#include "base/file.h"
+#include "base/text.h"
+#include "base/tracefs.h"
 #include "bpf/failure.h"
 #include "bpf/object.h"
 
@@ -31,6 +34,22 @@ static int open_event(uint64_t id)
 	return syscall(SYS_perf_event_open, &attr, -1, sched_getcpu(), -1, PERF_FLAG_FD_CLOEXEC);
 }
 
+enum hr_tracepoint_origin hr_tracepoint_origin(int tracefs, const char *name)
+{
+	HR_AUTO_BUF struct hr_buf list = { 0 };
+	HR_AUTO_ERROR struct hr_error *error = hr_file_read(tracefs, "dynamic_events", &list);
+	int length = strcspn(name, ":");
+	HR_AUTO_FREE char *entry = hr_format(":%.*s/%s ", length, name, name + length + 1);
+	const char *line = entry && !error ? strstr(hr_buf_str(&list), entry) : NULL;
+
+	if (!line)
+		return HR_TRACEPOINT_BUILT_IN;
+	/* A line starts as in "p:system/event " or "r10:system/event ". */
+	while (line > list.data && line[-1] != '\n')
+		line--;
+	return *line == 'p' || *line == 'r' ? HR_TRACEPOINT_PROBE : HR_TRACEPOINT_OTHER;
+}
+
 static size_t count_programs(int event)
 {
 	struct perf_event_query_bpf query = { 0 };
@@ -50,11 +69,12 @@ static struct hr_error *refusal(int code)
 	return hr_bpf_failure(code, "cannot attach it");
 }
 
-struct hr_error *hr_tracepoints_attach(struct hr_tracepoints *tracepoints, uint64_t id, int program)
+struct hr_error *hr_tracepoints_attach(struct hr_tracepoints *tracepoints,
+				       enum hr_tracepoint_origin origin, uint64_t id, int program)
 {
 	struct hr_tracepoint *held = HR_OR_NOMEM(HR_VEC_ADD(&tracepoints->held));
 
-	*held = (struct hr_tracepoint){ open_event(id), -1 };
+	*held = (struct hr_tracepoint){ open_event(id), -1, origin != HR_TRACEPOINT_BUILT_IN };
 	if (held->event < 0)
 		return hr_bpf_failure(errno == EACCES ? EPERM : errno,
 				      "cannot open the tracepoint");
@@ -69,12 +89,16 @@ struct hr_error *hr_tracepoints_attach(struct hr_tracepoints *tracepoints, uint6
 	return NULL;
 }
 
-void hr_tracepoints_hold(struct hr_tracepoints *tracepoints, uint64_t id)
+void hr_tracepoints_hold(struct hr_tracepoints *tracepoints, const char *name, uint64_t id)
 {
-	struct hr_tracepoint *held = HR_VEC_ADD(&tracepoints->held);
+	HR_AUTO_CLOSE int tracefs = -1;
+	HR_AUTO_ERROR struct hr_error *error = hr_tracefs_open(&tracefs);
+	struct hr_tracepoint *held = NULL;
 
+	if (!error && hr_tracepoint_origin(tracefs, name) == HR_TRACEPOINT_BUILT_IN)
+		held = HR_VEC_ADD(&tracepoints->held);
 	if (held)
-		*held = (struct hr_tracepoint){ open_event(id), -1 };
+		*held = (struct hr_tracepoint){ open_event(id), -1, false };
 }
 
 static void *close_link(void *held)
@@ -117,7 +141,8 @@ void hr_tracepoints_close(struct hr_tracepoints *tracepoints)
 	keeper = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, HR_OWN_MAP_PREFIX "closing",
 				sizeof(index), sizeof(int), tracepoints->held.count, NULL);
 	HR_VEC_FOR_EACH(held, &tracepoints->held) {
-		bpf_map_update_elem(keeper, &index, &held->event, BPF_ANY);
+		if (!held->removable)
+			bpf_map_update_elem(keeper, &index, &held->event, BPF_ANY);
 		hr_close_ptr(&held->event);
 		index++;
 	}

@@ -12,12 +12,10 @@
 enum {
 	OPTION_COMPILE_ONLY = 0x100,
 	OPTION_BTF,
-	OPTION_SET,
 };
 
 struct check {
 	struct hr_compile_options compile;
-	HR_VEC(char *) assignments;
 	bool compile_only;
 };
 
@@ -26,17 +24,15 @@ static const char help[] =
 	"Compiles each script (.c or .o), finds its tracepoints and probes, and has the kernel\n"
 	"verify its programs. It attaches nothing and runs no hook. For each program it prints\n"
 	"the instructions, the verifier's steps and the bytes of stack.\n\n"
-	"      --compile-only        do not ask the kernel; needs no privilege\n"
-	"      --set NAME=VALUE      verify with a global set, as a run "
-	"would\n" HR_COMPILE_OPTIONS_HELP
+	"      --compile-only        do not ask the kernel; needs no "
+	"privilege\n" HR_COMPILE_OPTIONS_HELP
 	"  -q, --quiet               print only warnings and errors\n"
-	"  -v, --verbose             also print the verifier's whole log\n\n"
+	"  -v, --verbose             print the verifier's whole log of a rejected program\n\n"
 	"Exit status: 0 if every script passes, 1 if one does not, 2 for wrong usage.\n";
 
 static void check_deinit(struct check *check)
 {
 	hr_compile_options_deinit(&check->compile);
-	HR_VEC_DEINIT(&check->assignments);
 }
 
 static void print_statistics(const struct hr_object *object)
@@ -64,19 +60,12 @@ static void print_statistics(const struct hr_object *object)
 	}
 }
 
-static struct hr_error *verify(const struct check *check, struct hr_object *object)
+static struct hr_error *verify(struct hr_object *object)
 {
 	HR_CLEANUP(hr_attach_close_ptr) struct hr_attach *attach = NULL;
-	HR_CLEANUP(hr_hooks_destroy_ptr) struct hr_hooks *hooks = NULL;
 
 	HR_TRY(hr_attach_prepare(object, &attach));
 	HR_TRY(hr_attach_check(attach));
-	if (check->assignments.count) {
-		HR_TRY(hr_hooks_create(&(struct hr_hooks_options){ 0 }, &hooks));
-		HR_TRY(hr_hooks_add(hooks, hr_object_script(object), hr_object_bpf(object)));
-	}
-	HR_VEC_FOR_EACH(assignment, &check->assignments)
-		HR_TRY(hr_hooks_set(hooks, *assignment));
 	return hr_object_load(object);
 }
 
@@ -102,7 +91,7 @@ static struct hr_error *check_script(const struct check *check, const char *path
 	HR_TRY(hr_object_open(script, &options, &object));
 	HR_TRY(hr_hooks_check(script, hr_object_bpf(object)));
 	if (!check->compile_only)
-		HR_TRY(verify(check, object));
+		HR_TRY(verify(object));
 	if (hr_stderr_log.level < HR_INFO)
 		return NULL;
 	printf("%s: %s\n", path, check->compile_only ? "compiles" : "ok");
@@ -111,13 +100,11 @@ static struct hr_error *check_script(const struct check *check, const char *path
 	return NULL;
 }
 
-static struct hr_error *apply(struct check *check, int code, char *value)
+static struct hr_error *apply(struct check *check, int code, const char *value)
 {
 	if (code == OPTION_BTF)
 		return hr_compile_set_btf(&check->compile, value);
-	if (code == OPTION_SET)
-		HR_VEC_PUSH(&check->assignments, value);
-	else if (code == OPTION_COMPILE_ONLY)
+	if (code == OPTION_COMPILE_ONLY)
 		check->compile_only = true;
 	else if (code == 'q' || code == 'v')
 		hr_stderr_log.level = code == 'q' ? HR_WARNING : HR_DEBUG;
@@ -131,7 +118,6 @@ static int run_check(int argc, char **argv)
 	static const struct option options[] = {
 		{ "compile-only", no_argument, NULL, OPTION_COMPILE_ONLY },
 		{ "btf", required_argument, NULL, OPTION_BTF },
-		{ "set", required_argument, NULL, OPTION_SET },
 		{ "quiet", no_argument, NULL, 'q' },
 		{ "verbose", no_argument, NULL, 'v' },
 		{ "help", no_argument, NULL, 'h' },

@@ -60,7 +60,7 @@ static void print_help(void)
 	fputs(built_in ? strstr(HR_COMPILE_OPTIONS_HELP, "      --btf") : HR_COMPILE_OPTIONS_HELP,
 	      stdout);
 	fputs("  -q, --quiet               print only warnings and errors\n"
-	      "  -v, --verbose             also print libbpf's and the verifier's logs\n\n",
+	      "  -v, --verbose             also print libbpf's and the verifier's logs\n",
 	      stdout);
 	hr_record_options_help(stdout);
 	fputs("\nExit status: the command's (128+N after signal N, 127 if it is not found, 126 if "

@@ -373,6 +373,9 @@ static int end_command(struct run *run)
 	struct hr_workload *workload = &run->workload;
 	bool by_itself = hr_workload_has_exited(workload);
 
+	/* A shell would say this, but sees only our status. */
+	if (by_itself && workload->signal && !request.signal && workload->signal != SIGPIPE)
+		hr_info(messages, "%s: %s", workload->name, strsignal(workload->signal));
 	hr_workload_end(workload, request.from_terminal ? 0 : request.signal ?: SIGTERM, messages);
 	if (workload->pid && !workload->started && request.signal)
 		return 128 + request.signal;
@@ -411,13 +414,10 @@ static void close_recorder(struct run *run)
 {
 	if (!run->recorder)
 		return;
-	/* Probes' tracepoints must be free at once, to be removed. */
-	HR_VEC_FOR_EACH(item, &run->options->record.events.events) {
-		const struct hr_event *event = *item;
-
-		if (event->tracepoint && !strcmp(event->tracepoint, event->name))
-			hr_tracepoints_hold(&run->tracepoints, event->attr.config);
-	}
+	HR_VEC_FOR_EACH(event, &run->options->record.events.events)
+		if ((*event)->tracepoint)
+			hr_tracepoints_hold(&run->tracepoints, (*event)->tracepoint,
+					    (*event)->attr.config);
 	hr_recorder_destroy(run->recorder);
 }
 

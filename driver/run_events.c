@@ -166,7 +166,8 @@ struct hr_error *hr_run_events_attach(const struct hr_run_script *script,
 				      struct hr_tracepoints *tracepoints)
 {
 	const struct hr_event_list *events = &options->record.events;
-	HR_AUTO_VEC HR_VEC(int) sampling = { 0 };
+	HR_AUTO_VEC HR_VEC(struct hr_sampling_descriptor) sampling = { 0 };
+	size_t number = 0;
 
 	HR_VEC_FOR_EACH(term, &script->request->terms.maps)
 		if (term->event)
@@ -175,10 +176,14 @@ struct hr_error *hr_run_events_attach(const struct hr_run_script *script,
 	if (stdout_map(script))
 		HR_TRY(fill_with_event(&(struct hr_map_term){ 0 }, stdout_map(script),
 				       hr_event_list_find(events, STDOUT_NAME)));
-	HR_VEC_FOR_EACH(event, &events->events)
+	HR_VEC_FOR_EACH(event, &events->events) {
+		if (!takes_programs(*event))
+			continue;
 		HR_VEC_FOR_EACH(descriptor, &(*event)->descriptors)
-			if (takes_programs(*event))
-				HR_VEC_PUSH(&sampling, descriptor->fd);
+			HR_VEC_PUSH(&sampling,
+				    (struct hr_sampling_descriptor){ descriptor->fd, number });
+		number++;
+	}
 	return hr_attach_programs(
 		script->attach,
 		&(struct hr_attach_places){ tracepoints, sampling.items, sampling.count,

@@ -177,9 +177,10 @@ static bool reap(struct hr_workload *workload, int flags)
 	if (workload->reaped || !waitpid(workload->pid, &status, flags))
 		return workload->reaped;
 	workload->reaped = true;
-	if (workload->started)
-		workload->status =
-			WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+	if (!workload->started)
+		return true;
+	workload->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+	workload->status = workload->signal ? 128 + workload->signal : WEXITSTATUS(status);
 	return true;
 }
 

@@ -16,6 +16,7 @@ struct hr_workload {
 	bool started;
 	bool reaped;
 	bool ignores_interrupt; /* as a shell's background jobs do */
+	int signal;		/* that ended it, or 0 */
 	int status;		/* as a shell would give it; also after a failure to start */
 };
 

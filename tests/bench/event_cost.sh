@@ -1,5 +1,5 @@
 #!/bin/bash
-# What a counting program adds to each event: under hookrec, and as clang's object under bpftool.
+# What a counting program adds to each event: under hookrec, and as clang's object under libbpf.
 # shellcheck disable=SC2016 # single quotes are for the inner shell
 # shellcheck source=tests/bench/common.bash
 . "$(dirname "$0")/common.bash"
@@ -44,15 +44,15 @@ measure() {
 	sleep 0.3 # the kernel detaches programs after their process has gone
 }
 
-under_bpftool() {
-	unshare -m sh -c 'mount -t bpf bpf /sys/fs/bpf; mount -t debugfs none /sys/kernel/debug
-		mount -t tracefs none /sys/kernel/tracing
-		bpftool prog load count.o /sys/fs/bpf/count autoattach && "$@"' sh "$@"
+# libbpf looks for tracefs inside debugfs.
+under_libbpf() {
+	unshare -m sh -c 'mount -t debugfs none /sys/kernel/debug; exec "$@"' sh \
+		"$TOOLS/libbpf_run" count.o "$@"
 }
 
 for ((round = 0; round < ROUNDS; round++)); do
 	measure bare
-	measure clang under_bpftool
+	measure clang under_libbpf
 	measure ours "$HOOKREC" -e count.c
 	measure filtered "$HOOKREC" -e count.c --only-target
 done

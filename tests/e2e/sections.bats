@@ -87,6 +87,37 @@ assert_libbpf_results() {
 	assert_equal "$(count_samples .)" 0
 }
 
+@test "several perf_event programs take one event each" {
+	cat >two.c <<-'EOF'
+		long faults, switches;
+		SEC("perf_event") int on_fault(void *ctx) { faults++; return 1; }
+		SEC("perf_event") int on_switch(void *ctx) { switches++; return 1; }
+		SEC("perfhook:record_end") void end(void) { printf("%ld %ld\n", faults, switches); }
+	EOF
+	hr -e two.c -e page-faults,context-switches -c 1 sleep 0.01
+	assert_equal "$output" "$(count_samples page-faults) $(count_samples context-switches)"
+	hr -e two.c true
+	assert_status 125
+	assert_contains "$stderr" 'needs a sampling event'
+}
+
+@test "a map without a size gets one, or is named" {
+	echo 'struct { __uint(type, TYPE); __type(key, int); __type(value, int); } m SEC(".maps");' >m.c
+	hr -e m.c -DTYPE=BPF_MAP_TYPE_HASH true
+	assert_status 0
+	hr -e m.c -DTYPE=BPF_MAP_TYPE_ARRAY true
+	assert_status 125
+	assert_matches "$stderr" "map 'm'.*max_entries 0"
+}
+
+@test "a lasting probe can be deleted as soon as a run on it has ended" {
+	local name=run_test_$BASHPID
+	"$HOOKREC" probe -x "$CALL" "$name:here=here"
+	hr -e "$DATA/count.c" "-DSECTION=\"$name:here\"" -e "$name:here" --only-target "$CALL" 1
+	"$HOOKREC" probe -d "$name:here"
+	assert_equal "$output" $'start\ncalls 1'
+}
+
 @test "a program that cannot be attached is said to be so, unless it asked for that" {
 	hr -e "$DATA/count.c" '-DSECTION="tc"' true
 	assert_status 0
