@@ -244,3 +244,22 @@ same_as_perf() {
 	hr script --set weight=1
 	assert_status 2
 }
+
+@test "BPF output is perf's" {
+	need_perf
+	cat >hello.c <<-'END'
+		char LICENSE[] SEC("license") = "Dual MIT/GPL";
+		struct bpf_map_def SEC("maps") __bpf_stdout__ = { BPF_MAP_TYPE_PERF_EVENT_ARRAY, 4, 4, __NR_CPUS__ };
+		SEC("syscalls:sys_enter_write")
+		int hello(void *ctx)
+		{
+			char text[] = "hello there";
+			if (hookrec_is_target())
+				bpf_perf_event_output(ctx, &__bpf_stdout__, BPF_F_CURRENT_CPU, text, sizeof text);
+			return 0;
+		}
+	END
+	"$HOOKREC" record -q -e hello.c echo
+	same_as_perf perf.data -F sw:comm,event,bpf-output
+	assert_contains "$(cat ours.txt)" 'BPF string: "hello there"'
+}

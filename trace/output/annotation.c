@@ -18,6 +18,7 @@ struct counts {
 /* One address while counting; after sorting and merging, one line. */
 struct row {
 	struct hr_source_line source;
+	bool included; /* in a file other than the function's own */
 	uint64_t offset;
 	struct counts counts;
 };
@@ -166,7 +167,7 @@ static int compare_rows(const void *first, const void *second)
 
 	if (!a->source.file || !b->source.file)
 		return !a->source.file - !b->source.file ?: HR_COMPARE(a->offset, b->offset);
-	return strcmp(a->source.file, b->source.file) ?: HR_COMPARE(a->source.line, b->source.line);
+	return a->included - b->included ?: strcmp(a->source.file, b->source.file) ?: HR_COMPARE(a->source.line, b->source.line);
 }
 
 static void write_row(struct hr_annotation *self, const struct listing *listing,
@@ -208,6 +209,9 @@ static void write_listing(struct hr_annotation *self, struct listing *listing, s
 {
 	const struct row *previous = NULL, *end = listing->rows.items + listing->rows.count;
 
+	HR_VEC_FOR_EACH(row, &listing->rows)
+		row->included =
+			strcmp(row->source.file ?: "", listing->rows.items->source.file ?: "") != 0;
 	HR_VEC_SORT(&listing->rows, compare_rows);
 	hr_buf_printf(out, "# %s: %" PRIu64 " samples of event '%s'", listing->symbol->name,
 		      listing->total.self, listing->event->name);
