@@ -1,14 +1,15 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-file(GLOB commands CONFIGURE_DEPENDS main.c cmd_*.c)
-file(GLOB standalone CONFIGURE_DEPENDS standalone/*.c)
-list(REMOVE_ITEM sources ${commands} ${standalone})
-
+list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(hr_driver STATIC ${sources})
 target_link_libraries(hr_driver PUBLIC hr_hooks hr_trace hr_clangwrap hr_jit cmocka)
 hookrec_warnings(hr_driver)
 
-add_executable(hookrec ${commands})
+include(standalone/Runtime.cmake)
+
+add_executable(hookrec main.c ${runtime_source})
 target_link_libraries(hookrec PRIVATE hr_driver)
-target_link_options(hookrec PRIVATE -Wl,--gc-sections,--as-needed)
+# At a fixed address, LLVM's hundreds of thousands of pointers need no relocating at each start.
+target_link_options(hookrec PRIVATE -no-pie -Wl,--gc-sections,--as-needed)
 set_target_properties(hookrec PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 hookrec_warnings(hookrec)
+install(TARGETS hookrec)

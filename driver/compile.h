@@ -15,5 +15,8 @@ HR_MUST_USE struct hr_error *hr_objects_init(struct hr_objects *objects, const c
 /* Also after a failure. */
 void hr_objects_deinit(struct hr_objects *objects);
 
+/* Those of a script from hr_source_open(). */
+const struct hr_objects *hr_source_objects(const struct hr_script *script);
+
 /* The address of something that native code may use; `options` is a struct hr_source_options. */
 void *hr_resolve_native(void *options, const char *name);

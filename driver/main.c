@@ -7,7 +7,7 @@
 #define COMMANDS(X)                                                                                \
 	X(record) X(script) X(report) X(probe) X(check) X(test) X(build) X(list) X(doctor)
 
-#define DECLARE(name) extern const struct hr_command hr_command_##name __attribute__((weak));
+#define DECLARE(name) extern const struct hr_command hr_command_##name;
 #define ADDRESS(name) &hr_command_##name,
 COMMANDS(DECLARE)
 static const struct hr_command *const commands[] = { COMMANDS(ADDRESS) };
@@ -20,16 +20,14 @@ static void print_usage(FILE *to)
 	      "Subcommands:\n",
 	      to);
 	HR_ARRAY_FOR_EACH(command, commands)
-		if (*command)
-			fprintf(to, "  %-8s %s\n", (*command)->name, (*command)->summary);
+		fprintf(to, "  %-8s %s\n", (*command)->name, (*command)->summary);
 	fputs("\n`hookrec SUBCOMMAND --help` lists its options.\n", to);
 }
 
 static const struct hr_command *find(const char *name, struct hr_nearest *nearest)
 {
 	HR_ARRAY_FOR_EACH(command, commands) {
-		if (!*command)
-			continue;
+
 		if (!strcmp((*command)->name, name))
 			return *command;
 		hr_nearest_offer(nearest, (*command)->name);

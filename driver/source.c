@@ -31,10 +31,14 @@ struct hr_error *hr_source_open(const char *path, const struct hr_source_options
 						     (void *)options, &source->jit),
 				       "%s", path));
 		hr_jit_describe(source->jit, opened);
-		hr_buf_deinit(&objects->native);
 	}
 	*script = HR_TAKE(opened);
 	return NULL;
+}
+
+const struct hr_objects *hr_source_objects(const struct hr_script *script)
+{
+	return &((const struct source *)script)->objects;
 }
 
 void hr_source_close(struct hr_script *script)

@@ -1,0 +1,24 @@
+# The runtime of a stand-alone tool: `record` and the libraries under it as one relocatable object,
+# which is built into hookrec. Sets runtime_source to the C file that holds it.
+add_library(hr_standalone OBJECT standalone/main.c)
+hookrec_warnings(hr_standalone)
+
+set(archives "")
+foreach(name driver hooks bpf trace base)
+  list(APPEND archives $<TARGET_FILE:hr_${name}>)
+endforeach()
+foreach(name bpf dw elf zstd z lzma bz2 iberty)
+  find_library(HOOKREC_ARCHIVE_${name} lib${name}.a REQUIRED)
+  list(APPEND archives ${HOOKREC_ARCHIVE_${name}})
+endforeach()
+
+set(runtime ${CMAKE_CURRENT_BINARY_DIR}/runtime.o)
+add_custom_command(
+  OUTPUT ${runtime}
+  COMMAND ${CMAKE_LINKER} -r --unique --strip-debug --gc-sections -e main -o ${runtime}
+          $<TARGET_OBJECTS:hr_standalone> --start-group ${archives} --end-group
+  DEPENDS hr_standalone $<TARGET_OBJECTS:hr_standalone> hr_driver hr_hooks hr_bpf hr_trace hr_base
+  VERBATIM)
+
+set(runtime_source ${CMAKE_CURRENT_BINARY_DIR}/runtime.c)
+hookrec_embed(${runtime_source} hr_runtime_object runtime ${runtime})
