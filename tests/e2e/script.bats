@@ -260,6 +260,6 @@ same_as_perf() {
 		}
 	END
 	"$HOOKREC" record -q -e hello.c echo
-	same_as_perf perf.data -F sw:comm,event,bpf-output
+	same_as_perf perf.data
 	assert_contains "$(cat ours.txt)" 'BPF string: "hello there"'
 }
