@@ -62,6 +62,11 @@ static struct hr_error *attach_tracepoint(struct hr_attach *attach, struct site 
 				     bpf_program__fd(site->program->bpf));
 }
 
+static bool may_keep_samples(const struct hr_program *program)
+{
+	return hr_program_filters_samples(program) && !program->returns_only_zero;
+}
+
 static struct hr_error *find_probe(struct hr_attach *attach, struct site *site)
 {
 	const struct hr_object *object = attach->object;
@@ -70,7 +75,10 @@ static struct hr_error *find_probe(struct hr_attach *attach, struct site *site)
 					    .log = object->options.log,
 					    .cache = &attach->symbols };
 
-	return hr_probe_open(section_of(site), &options, &site->probe);
+	HR_TRY(hr_probe_open(section_of(site), &options, &site->probe));
+	if (!may_keep_samples(site->program))
+		hr_probe_forgo_samples(site->probe, object->bpf, site->program->bpf);
+	return NULL;
 }
 
 static struct hr_error *attach_probe(struct hr_attach *attach HR_UNUSED, struct site *site)
@@ -217,6 +225,10 @@ struct hr_error *hr_attach_prepare(struct hr_object *object, struct hr_attach **
 
 static void destroy_links(struct hr_attach *attach)
 {
+	/* These only begin to close, so they come first. */
+	HR_VEC_FOR_EACH(site, &attach->sites)
+		if (site->probe)
+			hr_probe_detach(site->probe);
 	HR_VEC_FOR_EACH(site, &attach->sites)
 		bpf_link__destroy(HR_TAKE(site->link));
 	HR_VEC_FOR_EACH(link, &attach->interface_links)
@@ -306,7 +318,7 @@ struct hr_error *hr_attach_samples(struct hr_attach *attach, hr_sample_source_vi
 	HR_VEC_FOR_EACH(site, &attach->sites) {
 		const struct hr_program *program = site->program;
 
-		if (!hr_program_filters_samples(program) || program->returns_only_zero)
+		if (!may_keep_samples(program))
 			continue;
 		if (kind_of(site) == HR_ATTACH_TRACEPOINT)
 			HR_TRY(visit(context, site->tracepoint, site->tracepoint,

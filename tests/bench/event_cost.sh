@@ -4,7 +4,6 @@
 # shellcheck source=tests/bench/common.bash
 . "$(dirname "$0")/common.bash"
 
-CALLS=${HOOKREC_BENCH_CALLS:-300000}
 ROUNDS=${HOOKREC_BENCH_ROUNDS:-7}
 
 cat >count.c <<'EOF'
@@ -34,13 +33,11 @@ EOF
 "$(command -v clang-19 clang-22 clang | head -1)" -O2 -g -target bpf \
 	"-I/usr/include/$(uname -m)-linux-gnu" -c count.c -o count.o
 
-# measure NAME [PREFIX...]: appends the quickest of several runs, which noise can only slow.
+# measure NAME [PREFIX...]: appends the nanoseconds for one call to the file NAME.
 measure() {
 	local name=$1
 	shift
-	"$@" hyperfine --shell=none --runs 10 --style none --export-json time.json \
-		"$TOOLS/call_getppid $CALLS" >/dev/null 2>&1
-	jq ".results[0].min * 1e9 / $CALLS" time.json >>"$name"
+	"$@" "$TOOLS/call_getppid" 1000 time >>"$name"
 	sleep 0.3 # the kernel detaches programs after their process has gone
 }
 
@@ -53,8 +50,8 @@ under_libbpf() {
 for ((round = 0; round < ROUNDS; round++)); do
 	measure bare
 	measure clang under_libbpf
-	measure ours "$HOOKREC" -e count.c
-	measure filtered "$HOOKREC" -e count.c --only-target
+	measure ours "$HOOKREC" -q --dump-maps=none -e count.c
+	measure filtered "$HOOKREC" -q --dump-maps=none -e count.c --only-target
 done
 
 cost() {

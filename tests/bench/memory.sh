@@ -20,8 +20,8 @@ sleep "$SECONDS_RUN"
 late=$(resident_mib $!)
 wait
 
-unshare -m bpftrace -e 'tracepoint:raw_syscalls:sys_enter { @[args->id] = count(); }
-	interval:s:4 { exit(); }' >/dev/null &
+unshare -m sh -c 'mount -t tracefs none /sys/kernel/tracing; exec "$@"' sh bpftrace \
+	-e 'tracepoint:raw_syscalls:sys_enter { @[args->id] = count(); } interval:s:4 { exit(); }' &>/dev/null &
 sleep 3
 peer=$(resident_mib $!)
 wait

@@ -9,6 +9,7 @@
  *   exec-thread  a second thread execs this program with the remaining steps
  *   wait         prints "ready", and waits for a line or the end on standard input
  *   wait-thread  as wait and then thread, but the thread exists before the wait
+ *   time         many times over, and prints the nanoseconds a call took in the quickest round
  *   forever      in this thread, until it is killed
  */
 #include <pthread.h>
@@ -19,7 +20,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/util.h"
+#include "base/file.h"
 
 static char *count;
 static char **steps;
@@ -111,6 +112,20 @@ static void orphan(void)
 		wait(NULL);
 }
 
+/* A round is short enough that some escape all noise. */
+static void time_calls(void)
+{
+	uint64_t quickest = UINT64_MAX;
+
+	for (int round = 0; round < 500; round++) {
+		uint64_t start = hr_now_ns();
+
+		here();
+		quickest = HR_MIN(quickest, hr_now_ns() - start);
+	}
+	printf("%.2f\n", quickest / strtod(count, NULL));
+}
+
 static void forever(void)
 {
 	for (;; usleep(1000))
@@ -123,10 +138,9 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} known[] = {
-		{ "here", here },	    { "thread", thread },
-		{ "child", child },	    { "orphan", orphan },
-		{ "wait", wait_for_input }, { "exec-thread", exec_thread },
-		{ "forever", forever },	    { "wait-thread", wait_thread },
+		{ "here", here },	{ "thread", thread },	    { "child", child },
+		{ "orphan", orphan },	{ "wait", wait_for_input }, { "exec-thread", exec_thread },
+		{ "forever", forever }, { "time", time_calls },	    { "wait-thread", wait_thread },
 	};
 
 	count = argv[1];
