@@ -10,7 +10,7 @@ speed_row "\`record -e cpu-clock\` around \`echo\`" \
 	"$(median_seconds 20 "'$HOOKREC' record -q -e cpu-clock echo")" \
 	perf "$(median_seconds 5 'perf record -q -e cpu-clock echo')" "10 times"
 
-seeks="-q -e syscalls:sys_enter_lseek '$TOOLS/record_work' seeks 3000000"
-speed_row "recording 3 million tracepoint hits" \
+seeks="-q -e syscalls:sys_enter_lseek '$TOOLS/record_work' seeks 1000000"
+speed_row "recording a million tracepoint hits" \
 	"$(median_seconds 3 "unshare -m '$HOOKREC' record $seeks")" \
 	perf "$(median_seconds 3 "unshare -m perf record $seeks")" ""

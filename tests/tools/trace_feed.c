@@ -5,7 +5,7 @@
  *   bytes N          feed the next N bytes of a pattern, waiting for room
  *   burst N          the same in one write, which loses what does not fit
  *   loop N           run counted_loop(N), and feed the Intel PT packets that it would cause
- *   enter ADDRESS    feed packets that run from a kernel address to the first branch
+ *   run ADDRESS+N    feed packets that run through N bytes of code without branches
  *   snapshot FILE    send the parent SIGUSR2, and wait until FILE holds more trace
  *   await FILE       only wait for that
  *   pattern FROM N   print a part of the pattern
@@ -65,8 +65,9 @@ __asm__(".pushsection .text\n"
 	".size counted_loop, . - counted_loop\n"
 	".popsection");
 
-/* PSB, TSC, MODE.Exec, PSBEND, TIP.PGE, a TNT for each round, and TIP.PGD. */
-static void feed_packets(uint64_t address, uint64_t rounds)
+/* PSB, TSC, MODE.Exec, PSBEND, TIP.PGE, a TNT for each round, a FUP at `end` if any, and TIP.PGD.
+ */
+static void feed_packets(uint64_t address, uint64_t rounds, uint64_t end)
 {
 	HR_AUTO_BUF struct hr_buf out = { 0 };
 
@@ -77,6 +78,10 @@ static void feed_packets(uint64_t address, uint64_t rounds)
 	hr_buf_add(&out, &address, 6);
 	for (; rounds; rounds--)
 		hr_buf_add_char(&out, rounds > 1 ? 0x06 : 0x04);
+	if (end) {
+		hr_buf_add_char(&out, 0x7d);
+		hr_buf_add(&out, &end, 6);
+	}
 	hr_buf_add_char(&out, 0x01);
 	feed(&out, O_NONBLOCK);
 }
@@ -85,7 +90,8 @@ static void counted_loop(uint64_t rounds HR_UNUSED)
 {
 }
 
-static void feed_packets(uint64_t address HR_UNUSED, uint64_t rounds HR_UNUSED)
+static void feed_packets(uint64_t address HR_UNUSED, uint64_t rounds HR_UNUSED,
+			 uint64_t end HR_UNUSED)
 {
 	errx(1, "Intel PT needs x86-64");
 }
@@ -137,7 +143,8 @@ int main(int argc, char **argv)
 	sched_setaffinity(0, sizeof(cpus), &cpus);
 	for (int i = 1; i + 1 < argc; i += 2) {
 		const char *step = argv[i], *word = argv[i + 1];
-		uint64_t number = strtoull(word, NULL, 0);
+		char *rest;
+		uint64_t number = strtoull(word, &rest, 0);
 
 		if (!strcmp(step, "bytes")) {
 			feed_pattern(number, PIECE, O_NONBLOCK);
@@ -145,9 +152,9 @@ int main(int argc, char **argv)
 			feed_pattern(number, number, 0);
 		} else if (!strcmp(step, "loop")) {
 			counted_loop(number);
-			feed_packets((uintptr_t)counted_loop, number);
-		} else if (!strcmp(step, "enter")) {
-			feed_packets(number, 0);
+			feed_packets((uintptr_t)counted_loop, number, 0);
+		} else if (!strcmp(step, "run")) {
+			feed_packets(number, 0, number + strtoull(rest, NULL, 0));
 		} else if (!strcmp(step, "snapshot")) {
 			kill(getppid(), SIGUSR2);
 			await_trace(word);

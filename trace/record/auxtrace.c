@@ -1,6 +1,7 @@
 #include "trace/record/auxtrace.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "trace/record/pmu.h"
 
 enum {
@@ -27,11 +28,27 @@ const struct hr_aux_kind *hr_aux_kind_of(const struct hr_event *event)
 	return event->pmu ? hr_aux_kind_find(hr_pmu_name(event->pmu)) : NULL;
 }
 
+/* These would open without complaint, and then record nothing. */
+static bool is_other_trace(const struct hr_event *event)
+{
+	static const char *const prefixes[] = { "intel_bts", "arm_spe", "hisi_ptt" };
+
+	HR_ARRAY_FOR_EACH(prefix, prefixes) {
+		if (event->pmu && hr_skip_prefix(hr_pmu_name(event->pmu), *prefix))
+			return true;
+	}
+	return false;
+}
+
 static struct hr_error *find_trace(struct hr_plan *plan)
 {
 	HR_VEC_FOR_EACH(event, &plan->events->events) {
 		const struct hr_aux_kind *kind = hr_aux_kind_of(*event);
 
+		if (is_other_trace(*event))
+			return hr_error_new("event '%s': of hardware traces, hookrec records only "
+					    "intel_pt and cs_etm",
+					    (*event)->name);
 		if ((*event)->sink && kind != &hr_aux_cs_etm)
 			return hr_error_new("event '%s': only cs_etm has sinks", (*event)->name);
 		if (!kind)

@@ -296,10 +296,12 @@ static struct hr_error *set_filter(struct hr_event *event)
 struct hr_error *hr_event_open(const struct hr_plan *plan, struct hr_event *event)
 {
 	HR_TRY(open_all(plan, event));
-	/* With two kinds of core, -C may leave one kind's copy of an event nothing to do. */
-	if (!event->descriptors.count && !event->cpus)
+	if (!event->descriptors.count && (!event->cpus || event == plan->aux))
 		return hr_error_code(ESRCH, "cannot open event '%s': its target has ended",
 				     event->name);
+	if (!event->descriptors.count)
+		hr_log(plan->options->log, event->is_default ? HR_DEBUG : HR_WARNING,
+		       "event '%s' exists on none of the chosen CPUs", event->name);
 	return event->filter ? set_filter(event) : NULL;
 }
 

@@ -350,10 +350,15 @@ struct hr_error *hr_recorder_snapshot(struct hr_recorder *recorder)
 	return fail_on(recorder, take_snapshot(recorder));
 }
 
-/* The kernel reports a loss with the next record that fits, and at the end there may be none. */
+/*
+ * The kernel reports a full ring with the next record that fits, and at the end there may be none.
+ * Its counters know of that loss, and on newer kernels of others that had nothing to do with room.
+ */
 static void write_last_losses(struct hr_recorder *recorder)
 {
-	struct hr_record record = hr_synthetic_record(&recorder->synthesizer, PERF_RECORD_LOST, 0);
+	bool were_full = recorder->rings.were_full;
+	struct hr_record record = hr_synthetic_record(
+		&recorder->synthesizer, were_full ? PERF_RECORD_LOST : PERF_RECORD_LOST_SAMPLES, 0);
 	uint64_t total = 0, most = 0;
 
 	HR_VEC_FOR_EACH(event, &recorder->plan.events->events) {
@@ -368,7 +373,7 @@ static void write_last_losses(struct hr_recorder *recorder)
 		return;
 	record.lost.count = total - recorder->tally.lost;
 	record.sample.time = recorder->tally.last_time;
-	recorder->tally.lost = total;
+	*(were_full ? &recorder->tally.lost : &recorder->tally.dropped) += record.lost.count;
 	hr_writer_put(recorder->writer, &record);
 }
 

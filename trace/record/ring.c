@@ -112,12 +112,14 @@ void hr_rings_deinit(struct hr_rings *rings)
 	free(rings->scratch);
 }
 
-static void read_ring(struct hr_ring *ring, void *scratch, hr_ring_visitor *visit, void *context)
+static void read_ring(struct hr_rings *rings, struct hr_ring *ring, hr_ring_visitor *visit,
+		      void *context)
 {
 	const char *data = (const char *)ring->page + getpagesize();
 	uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
 	uint64_t tail = ring->page->data_tail, released = tail;
 
+	rings->were_full |= head - tail + UINT16_MAX > ring->size;
 	while (tail < head) {
 		uint64_t at = tail & (ring->size - 1), before_end = ring->size - at;
 		const struct perf_event_header *record = (const void *)(data + at);
@@ -126,8 +128,9 @@ static void read_ring(struct hr_ring *ring, void *scratch, hr_ring_visitor *visi
 		if (size < sizeof(*record))
 			break;
 		if (size > before_end) {
-			memcpy(mempcpy(scratch, record, before_end), data, size - before_end);
-			record = scratch;
+			memcpy(mempcpy(rings->scratch, record, before_end), data,
+			       size - before_end);
+			record = (const void *)rings->scratch;
 		}
 		visit(context, record);
 		tail += size;
@@ -141,5 +144,5 @@ static void read_ring(struct hr_ring *ring, void *scratch, hr_ring_visitor *visi
 void hr_rings_read(struct hr_rings *rings, hr_ring_visitor *visit, void *context)
 {
 	HR_VEC_FOR_EACH(ring, &rings->list)
-		read_ring(ring, rings->scratch, visit, context);
+		read_ring(rings, ring, visit, context);
 }

@@ -26,6 +26,7 @@ struct hr_rings {
 	struct hr_table by_place; /* index + 1 */
 	uint64_t size;		  /* for each ring; a power of two */
 	bool may_shrink;	  /* if the limit on locked memory does not allow that size */
+	bool were_full;		  /* one was found with too little room for the largest record */
 	uint64_t *scratch;	  /* for a record that wraps around */
 };
 

@@ -46,7 +46,10 @@ void hr_tally_warn(const struct hr_tally *tally, const struct hr_log *log)
 			"sample less often",
 			COUNTED(tally->lost), 100.0 * tally->lost / (tally->lost + tally->samples));
 	if (tally->dropped)
-		hr_warn(log, "the hardware dropped %" PRIu64 " sample%s; sample less often",
+		hr_warn(log,
+			"lost %" PRIu64
+			" sample%s that came faster than this machine could take them; "
+			"sample less often (-F, -c)",
 			COUNTED(tally->dropped));
 	if (tally->throttles)
 		hr_warn(log,

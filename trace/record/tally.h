@@ -9,7 +9,7 @@ struct hr_tally {
 	uint64_t samples;
 	uint64_t first_time, last_time; /* of samples; 0 if none had a time */
 	uint64_t lost;			/* for lack of room in a ring */
-	uint64_t dropped;		/* by the hardware */
+	uint64_t dropped;		/* by the hardware or a timer that fell behind */
 	uint64_t throttles;
 	uint64_t trace_bytes;
 	uint64_t trace_gaps;
