@@ -23,8 +23,8 @@ static const struct watched_helper {
 	{ BPF_FUNC_ringbuf_reserve, BPF_REG_1, 0 },
 	{ BPF_FUNC_ringbuf_reserve_dynptr, BPF_REG_1, ERROR(EINVAL) },
 	{ BPF_FUNC_ringbuf_output, BPF_REG_1, ERROR(EAGAIN) },
-	/* perf counts a full buffer itself. This is for an array that has none. */
-	{ BPF_FUNC_perf_event_output, BPF_REG_2, ERROR(ENOENT) },
+	/* perf counts a full buffer itself. This is for a CPU that has none. */
+	{ BPF_FUNC_perf_event_output, BPF_REG_2, ERROR(ENOENT) | ERROR(E2BIG) },
 };
 
 struct counter {

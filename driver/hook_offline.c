@@ -111,7 +111,7 @@ static struct hr_error *read_samples(struct offline *offline)
 	HR_TRY(stop_if_asked(offline));
 	HR_TRY(hr_hooks_start(offline->samples.hooks));
 	HR_TRY(stop_if_asked(offline));
-	return hr_session_run(offline->reading->session, &sink);
+	return hr_reading_run(offline->reading, &sink);
 }
 
 struct hr_error *hr_offline_run(const struct hr_offline_options *options,

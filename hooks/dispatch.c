@@ -58,6 +58,10 @@ static struct hr_error *describe_crash(const struct hr_hook *hook,
 				    "are loaded; set it with --set or in a " HR_HOOK_PREFIX
 				    "setup hook, or make it a variable",
 				    constant);
+	if (hr_shadow_is_early(hr_current_hooks, call->address))
+		return hr_error_new(
+			"crashed on a pointer that record_start got from a map; it was good "
+			"only until that hook returned, so look the key up again");
 	error = hr_error_new("crashed: %s (SIG%s)", strsignal(call->signal),
 			     sigabbrev_np(call->signal));
 	if (call->signal == SIGSEGV || call->signal == SIGBUS)
@@ -127,7 +131,7 @@ struct hr_error *hr_hook_call(struct hr_hooks *hooks, struct hr_hook *hook, uint
 	error = conclude(hooks, hook, &call, hr_guard_call(&call));
 	hook->retired |= hooks->exit_requests != exit_requests;
 	if (hooks->newest_shadow)
-		hr_shadows_release(hooks, NULL);
+		hr_shadows_release(hooks);
 	while (hooks->texts.count)
 		free(hooks->texts.items[--hooks->texts.count]);
 	/* Between hooks, so that the command's output does not land inside a line. */
@@ -192,6 +196,8 @@ void hr_hook_fail(const char *format, ...)
 	error = hr_error_new("%s", hr_buf_str(&text));
 	hr_buf_deinit(&text);
 	hr_guard_fail(error);
+	if (hr_current_hooks && hr_current_hooks->options.fail)
+		hr_current_hooks->options.fail(error);
 	hr_hook_warn_once("a hook %s", error->message);
 	hr_error_free(error);
 }

@@ -45,7 +45,7 @@ static bool in_guarded_call(void)
 
 static _Noreturn void escape(enum hr_guard_ending ending)
 {
-	siglongjmp(guard.escape, (int)ending + 1);
+	siglongjmp(guard.escape, (int)ending);
 }
 
 static _Noreturn void escape_handler(enum hr_guard_ending ending, const ucontext_t *context)
@@ -205,26 +205,23 @@ hr_guard_call_bare(const struct hr_guarded_call *call)
 		call->arguments[0], call->arguments[1], call->arguments[2]);
 }
 
-static _Noreturn void run_call(void)
-{
-	hr_guard_call_bare(guard.call);
-	escape(HR_GUARD_RETURNED);
-}
-
 /* On a stack of its own, a hook that overruns a buffer cannot reach hookrec's frames. */
-static _Noreturn void run_call_on_stack(void)
+__attribute__((noinline)) static void call_on_stack(const struct hr_guarded_call *call)
 {
 #if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__)
-	guard.top = (uintptr_t)guard.area + GAP_SIZE + STACK_SIZE;
-	__asm__ volatile("mov %0, %%rsp; call *%1" : : "r"(guard.top), "r"(run_call) : "memory");
-#elif defined(__aarch64__) && !defined(__SANITIZE_ADDRESS__)
-	guard.top = (uintptr_t)guard.area + GAP_SIZE + STACK_SIZE;
-	__asm__ volatile("mov sp, %0; blr %1" : : "r"(guard.top), "r"(run_call) : "memory");
+	uintptr_t function = (uintptr_t)call->function, first = call->arguments[0];
+	uintptr_t second = call->arguments[1], third = call->arguments[2];
+	uintptr_t top = guard.top = (uintptr_t)guard.area + GAP_SIZE + STACK_SIZE;
+
+	/* The vector registers need no mention: nothing in this file keeps a value in one. */
+	__asm__ volatile("mov %%rsp, %%rbx; mov %%rcx, %%rsp; call *%%rax; mov %%rbx, %%rsp"
+			 : "+a"(function), "+D"(first), "+S"(second), "+d"(third), "+c"(top)
+			 :
+			 : "rbx", "r8", "r9", "r10", "r11", "cc", "memory");
 #else
 	guard.top = (uintptr_t)__builtin_frame_address(0);
-	run_call();
+	hr_guard_call_bare(call);
 #endif
-	__builtin_unreachable();
 }
 
 enum hr_guard_ending hr_guard_call(struct hr_guarded_call *call)
@@ -234,12 +231,11 @@ enum hr_guard_ending hr_guard_call(struct hr_guarded_call *call)
 	if (HR_UNLIKELY(!guard.catches_exit))
 		guard.catches_exit = !on_exit(on_exit_called, NULL);
 	ending = sigsetjmp(guard.escape, 0);
-	if (!ending) {
+	if (ending == HR_GUARD_RETURNED) {
 		guard.call = call;
-		run_call_on_stack();
+		call_on_stack(call);
 	}
 	guard.call = NULL;
-	ending--;
 	if (HR_UNLIKELY(guard.interrupt_tries)) {
 		set_timer(0);
 		guard.interrupt_tries = 0;

@@ -1,4 +1,7 @@
-/* The BPF helpers as hooks get them: the kernel's signatures and return values, natively. */
+/*
+ * The BPF helpers as hooks get them: the kernel's signatures and return values, natively. Those
+ * about the current task are left out on purpose: a hook would learn of hookrec, not of the event.
+ */
 #pragma once
 
 #include "base/util.h"
@@ -33,11 +36,6 @@ uint64_t hookrec_bpf_ktime_get_boot_ns(void);
 uint64_t hookrec_bpf_ktime_get_coarse_ns(void);
 uint64_t hookrec_bpf_ktime_get_tai_ns(void);
 uint32_t hookrec_bpf_get_prandom_u32(void);
-uint32_t hookrec_bpf_get_smp_processor_id(void);
-long hookrec_bpf_get_numa_node_id(void);
-uint64_t hookrec_bpf_get_current_pid_tgid(void);
-uint64_t hookrec_bpf_get_current_uid_gid(void);
-long hookrec_bpf_get_current_comm(char *to, uint32_t size);
 
 long hookrec_bpf_trace_printk(const char *format, uint32_t format_size, uint64_t first,
 			      uint64_t second, uint64_t third);

@@ -2,6 +2,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <sched.h>
 
 #include "hooks/helpers.h"
 #include "hooks/state.h"
@@ -14,10 +15,7 @@
 	if (!map)                                                                                  \
 	return failure
 
-/*
- * The script's own bytes are read here and not by the kernel, so that a bad pointer is a crash with
- * the hook's name on it. A variable that is too short is filled up with zeros.
- */
+/* A variable that is too short is filled up with zeros. */
 static void *widened(const void *bytes, size_t have, size_t need)
 {
 	void *copy = calloc(1, need + 1);
@@ -29,13 +27,17 @@ static uint32_t own_cpu(const struct hr_map *map)
 {
 	if (map->cpu_count == 1)
 		return 0;
-	if (!hr_current_hooks->options.current_cpu && hr_current_hooks->in_kernel)
-		hr_hook_warn_once(
-			"'%s' is per-CPU, and a hook reached only the value of the CPU that "
-			"it ran on; for the others, use hookrec_map_sum(), "
-			"hookrec_map_clear() or bpf_map_lookup_percpu_elem()",
-			map->name);
-	return hookrec_bpf_get_smp_processor_id() % map->cpu_count;
+	if (hr_current_hooks->options.current_cpu)
+		return hr_current_hooks->options.current_cpu() % map->cpu_count;
+	/* Over a recording, only hooks use the map, and they should find what they left. */
+	if (!hr_current_hooks->in_kernel)
+		return 0;
+
+	hr_hook_warn_once("'%s' is per-CPU, and a hook reached only the value of the CPU that "
+			  "it ran on; for the others, use hookrec_map_sum(), "
+			  "hookrec_map_clear() or bpf_map_lookup_percpu_elem()",
+			  map->name);
+	return HR_MAX(sched_getcpu(), 0) % map->cpu_count;
 }
 
 static void *value_at(struct hr_map *map, const void *key, uint32_t cpu)

@@ -1,18 +1,14 @@
-/* What hooks can ask of the run, the clock and their own process. */
+/* What hooks can ask of the run and the clock. */
 #include <errno.h>
-#include <sched.h>
-#include <sys/prctl.h>
 #include <sys/random.h>
 #include <time.h>
 
 #include "base/file.h"
-#include "hooks/format.h"
 #include "hooks/helpers.h"
 #include "hooks/state.h"
 
 enum {
 	MAX_LOOPS = 1 << 23, /* the kernel's limit */
-	COMM_SIZE = 16,
 };
 
 int hookrec_target_pid(void)
@@ -83,39 +79,4 @@ uint32_t hookrec_bpf_get_prandom_u32(void)
 	uint32_t value;
 
 	return getrandom(&value, sizeof(value), 0) == sizeof(value) ? value : (uint32_t)hr_now_ns();
-}
-
-uint32_t hookrec_bpf_get_smp_processor_id(void)
-{
-	if (hr_current_hooks && hr_current_hooks->options.current_cpu)
-		return hr_current_hooks->options.current_cpu();
-	return HR_MAX(sched_getcpu(), 0);
-}
-
-long hookrec_bpf_get_numa_node_id(void)
-{
-	unsigned int node = 0;
-
-	getcpu(NULL, &node);
-	return node;
-}
-
-uint64_t hookrec_bpf_get_current_pid_tgid(void)
-{
-	return (uint64_t)getpid() << 32 | (uint32_t)gettid();
-}
-
-uint64_t hookrec_bpf_get_current_uid_gid(void)
-{
-	return (uint64_t)getgid() << 32 | getuid();
-}
-
-long hookrec_bpf_get_current_comm(char *to, uint32_t size)
-{
-	char comm[COMM_SIZE] = "";
-
-	prctl(PR_GET_NAME, comm);
-	memset(to, 0, size);
-	snprintf(to, size, "%s", comm);
-	return 0;
 }

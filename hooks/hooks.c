@@ -31,7 +31,7 @@ void hr_hooks_destroy(struct hr_hooks *hooks)
 {
 	if (!hooks)
 		return;
-	hr_shadows_release(hooks, NULL);
+	hr_shadows_deinit(hooks);
 	hr_loop_close(hooks);
 	hr_guard_deinit();
 	HR_VEC_FOR_EACH(script, &hooks->scripts)
@@ -49,7 +49,6 @@ void hr_hooks_destroy(struct hr_hooks *hooks)
 	hr_table_deinit(&hooks->layouts);
 	hr_table_deinit(&hooks->warned);
 	hr_table_deinit(&hooks->refusals);
-	hr_table_deinit(&hooks->shadows);
 	if (hr_current_hooks == hooks)
 		hr_current_hooks = NULL;
 	free(hooks);
@@ -221,6 +220,7 @@ struct hr_error *hr_hooks_start(struct hr_hooks *hooks)
 		HR_TRY(hr_hook_call(hooks, hook, 0, 0));
 	}
 	hooks->started = true;
+	hr_shadows_fence_early(hooks);
 	HR_TRY(hr_hooks_flush(hooks));
 	return hr_loop_start(hooks);
 }

@@ -57,6 +57,9 @@ struct hr_hooks_options {
 	void *snapshot_context;
 	/* Under test: the CPU whose per-CPU values a hook sees. */
 	uint32_t (*current_cpu)(void);
+	/* Under test: takes the error of an unguarded hook that misused a call, and does not
+	 * return. */
+	void (*fail)(struct hr_error *error);
 };
 
 /* For hr_source_options: the address of what hooks may call beside libc and libm, or NULL. */

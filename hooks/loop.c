@@ -3,31 +3,27 @@
  * writing a record, so the first record wakes us, and while more follow we come back on a short
  * timer.
  */
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 #include <time.h>
 
 #include "base/file.h"
-#include "hooks/buffer.h"
 #include "hooks/helpers.h"
+#include "hooks/inflow.h"
 #include "hooks/state.h"
 
 enum {
 	MS = 1000 * 1000,
 	NAP_NS = 1 * MS,
-	TICK_NS = 6 * MS,	  /* for buffers that do not announce each record */
-	SLOW_TICK_NS = 100 * MS,  /* to find out that a program uses BPF_RB_NO_WAKEUP */
-	SLICE_NS = 20 * MS,	  /* after this, signals and the recorder get their turn */
-	LAST_RECORD_TRIES = 100,  /* naps, for a program that is still writing when detached */
-	BATCHING_SIZE = 64 << 10, /* a smaller ring is taken at its word: no naps, no growth */
-	GROWTH = 32,
-	MOST_GROWN_SIZE = 16 << 20,
+	TICK_NS = 6 * MS,	 /* for buffers that do not announce each record */
+	SLOW_TICK_NS = 100 * MS, /* to find out that a program uses BPF_RB_NO_WAKEUP */
+	SLICE_NS = 20 * MS,	 /* after this, signals and the recorder get their turn */
+	LAST_RECORD_TRIES = 100, /* naps, for a program that is still writing when detached */
 };
 
 struct source {
-	struct hr_buffer *buffer;
+	struct hr_inflow inflow;
 	bool watched; /* a record would wake us */
 	bool silent;  /* records have come without a wake-up */
 };
@@ -36,7 +32,6 @@ struct hr_loop {
 	int epoll;
 	int timer;
 	HR_VEC(struct source) sources;
-	struct hr_buf record;
 };
 
 static bool has_event_hook(const struct hr_hooks *hooks, const struct hr_map *map)
@@ -49,23 +44,9 @@ static bool has_event_hook(const struct hr_hooks *hooks, const struct hr_map *ma
 
 void hr_loop_prepare(struct hr_hooks *hooks)
 {
-	HR_VEC_FOR_EACH(hook, &hooks->hooks) {
-		const struct hr_map *map = hook->map;
-
-		if (map && map->type == BPF_MAP_TYPE_RINGBUF && map->max_entries >= BATCHING_SIZE &&
-		    map->max_entries < MOST_GROWN_SIZE && !bpf_map__pin_path(map->definition))
-			bpf_map__set_max_entries(
-				(struct bpf_map *)map->definition,
-				HR_MIN((int)map->max_entries * GROWTH, MOST_GROWN_SIZE));
-	}
-}
-
-static struct hr_error *add_source(struct hr_loop *loop, const struct hr_map *map)
-{
-	struct source *source = HR_OR_NOMEM(HR_VEC_ADD(&loop->sources));
-
-	return map->type == BPF_MAP_TYPE_RINGBUF ? hr_ring_buffer_open(map, &source->buffer)
-						 : hr_perf_buffer_open(map, &source->buffer);
+	HR_VEC_FOR_EACH(hook, &hooks->hooks)
+		if (hook->map)
+			hr_inflow_prepare(hook->map);
 }
 
 struct hr_error *hr_loop_open(struct hr_hooks *hooks)
@@ -84,7 +65,8 @@ struct hr_error *hr_loop_open(struct hr_hooks *hooks)
 	HR_VEC_FOR_EACH(script, &hooks->scripts)
 		HR_VEC_FOR_EACH(map, &(*script)->maps)
 			if (has_event_hook(hooks, map))
-				HR_TRY(add_source(loop, map));
+				HR_TRY(hr_inflow_init(
+					&HR_OR_NOMEM(HR_VEC_ADD(&loop->sources))->inflow, map));
 	return NULL;
 }
 
@@ -95,10 +77,8 @@ void hr_loop_close(struct hr_hooks *hooks)
 	if (!loop)
 		return;
 	HR_VEC_FOR_EACH(source, &loop->sources)
-		if (source->buffer)
-			source->buffer->ops->close(source->buffer);
+		hr_inflow_deinit(&source->inflow);
 	HR_VEC_DEINIT(&loop->sources);
-	hr_buf_deinit(&loop->record);
 	hr_close_ptr(&loop->epoll);
 	hr_close_ptr(&loop->timer);
 	free(loop);
@@ -130,29 +110,29 @@ struct hr_error *hr_loop_start(struct hr_hooks *hooks)
 	return NULL;
 }
 
-/* Hands over the records that begin() found, until they end or the coarse clock passes `until`. */
-static struct hr_error *deliver(struct hr_hooks *hooks, struct hr_buffer *buffer, uint64_t until,
+/* Hands over records until they end, a hook asks to exit, or `slice_ns` is used up. */
+static struct hr_error *deliver(struct hr_hooks *hooks, struct hr_inflow *inflow, uint64_t slice_ns,
 				bool guarded, bool *cut_short)
 {
-	struct hr_buf *record = &hooks->loop->record;
+	uint64_t began = hookrec_bpf_ktime_get_coarse_ns(), now = began;
 	unsigned int exit_requests = hooks->exit_requests;
+	struct hr_buf *record = &inflow->record;
 	struct hr_error *error = NULL;
 
 	if (guarded)
 		hr_hooks_batch_output(hooks, true);
 	*cut_short = false;
-	for (record->size = 0; !error && !*cut_short && buffer->ops->next(buffer, record);
-	     record->size = 0) {
+	while (!error && !*cut_short && hr_inflow_next(inflow, now)) {
 		/* With a NUL after it, text that fills a record's last member still ends. */
 		char *data = (char *)hr_buf_str(record);
 
-		error = record->failed
-				? hr_error_nomem()
-				: hr_hooks_event(hooks, buffer->map, data, record->size, guarded);
-		*cut_short = hooks->exit_requests != exit_requests ||
-			     hookrec_bpf_ktime_get_coarse_ns() > until;
+		error = record->failed ? hr_error_nomem()
+				       : hr_hooks_event(hooks, inflow->buffer->map, data,
+							record->size, guarded);
+		now = hookrec_bpf_ktime_get_coarse_ns();
+		*cut_short = hooks->exit_requests != exit_requests || now - began > slice_ns;
 	}
-	buffer->ops->end(buffer);
+	inflow->buffer->ops->end(inflow->buffer);
 	return error;
 }
 
@@ -160,20 +140,19 @@ static struct hr_error *deliver(struct hr_hooks *hooks, struct hr_buffer *buffer
 static struct hr_error *serve(struct hr_hooks *hooks, struct source *source, bool announced,
 			      uint64_t *due)
 {
-	struct hr_buffer *buffer = source->buffer;
-	size_t waiting = buffer->ops->begin(buffer);
+	struct hr_buffer *buffer = source->inflow.buffer;
+	size_t waiting = hr_inflow_begin(&source->inflow);
 	uint64_t wait = buffer->wakes_late || source->silent ? TICK_NS : SLOW_TICK_NS;
 	bool cut_short = false;
 
 	if (waiting) {
 		source->silent = source->watched ? !announced : source->silent;
 		source->watched = false;
-		HR_TRY(deliver(hooks, buffer, hookrec_bpf_ktime_get_coarse_ns() + SLICE_NS, true,
-			       &cut_short));
+		HR_TRY(deliver(hooks, &source->inflow, SLICE_NS, true, &cut_short));
 	}
-	if (cut_short || (waiting && buffer->ops->begin(buffer) > buffer->size / 8)) {
+	if (cut_short || (waiting && hr_inflow_begin(&source->inflow) > buffer->size / 32)) {
 		wait = 0;
-	} else if (waiting && buffer->size >= BATCHING_SIZE) {
+	} else if (waiting && buffer->size >= HR_INFLOW_BATCHING_SIZE) {
 		wait = NAP_NS;
 	} else if (!source->watched) {
 		HR_TRY(buffer->ops->watch(buffer, hooks->loop->epoll));
@@ -234,16 +213,16 @@ struct hr_error *hr_hooks_poll(struct hr_hooks *hooks)
 	return error;
 }
 
-static struct hr_error *drain(struct hr_hooks *hooks, struct hr_buffer *buffer, bool guarded)
+static struct hr_error *drain(struct hr_hooks *hooks, struct hr_inflow *inflow, bool guarded)
 {
-	for (int tries = 0; tries < LAST_RECORD_TRIES && has_event_hook(hooks, buffer->map) &&
-			    buffer->ops->begin(buffer);
+	for (int tries = 0; tries < LAST_RECORD_TRIES &&
+			    has_event_hook(hooks, inflow->buffer->map) && hr_inflow_begin(inflow);
 	     tries++) {
 		bool cut_short;
 
 		if (tries)
 			nanosleep(&(struct timespec){ .tv_nsec = NAP_NS }, NULL);
-		HR_TRY(deliver(hooks, buffer, UINT64_MAX, guarded, &cut_short));
+		HR_TRY(deliver(hooks, inflow, UINT64_MAX, guarded, &cut_short));
 	}
 	return NULL;
 }
@@ -254,7 +233,7 @@ struct hr_error *hr_loop_drain(struct hr_hooks *hooks, bool guarded)
 
 	if (hooks->loop)
 		HR_VEC_FOR_EACH(source, &hooks->loop->sources)
-			error = hr_error_first(error, drain(hooks, source->buffer, guarded));
+			error = hr_error_first(error, drain(hooks, &source->inflow, guarded));
 	return error;
 }
 
@@ -267,7 +246,7 @@ uint64_t hr_loop_lost(const struct hr_hooks *hooks, const struct hr_map *map)
 {
 	if (hooks->loop)
 		HR_VEC_FOR_EACH(source, &hooks->loop->sources)
-			if (source->buffer->map == map && source->buffer->ops->lost)
-				return source->buffer->ops->lost(source->buffer);
+			if (source->inflow.buffer->map == map)
+				return hr_inflow_lost(&source->inflow);
 	return 0;
 }

@@ -43,6 +43,7 @@ struct hr_map {
 	uint32_t key_size;
 	uint32_t value_size;
 	uint32_t max_entries;
+	uint32_t declared_entries; /* max_entries as the script wrote it */
 	uint32_t flags;
 	uint32_t cpu_count; /* the possible CPUs for a per-CPU type, else 1 */
 	const struct btf *btf;

@@ -66,6 +66,17 @@ static struct hr_error *check_event_map(const struct bpf_object *object, const c
 	return hr_error_suggest(hr_error_new("there is no map '%s'", name), &nearest);
 }
 
+/* Without ctx every argument would be in the wrong place, and nothing need crash. */
+static bool lacks_context(const struct hr_hook *hook)
+{
+	const uint64_t *sizes = hook->function->pointee_sizes;
+
+	if (hook->point == HR_HOOK_SETUP)
+		return sizes[1];
+	return (hook->point == HR_HOOK_EVENT || hook->point == HR_HOOK_SAMPLE) && sizes[0] > 1 &&
+	       !sizes[1];
+}
+
 static struct hr_error *parse_section(struct hr_hook *hook, const struct bpf_object *object,
 				      const char **argument)
 {
@@ -84,8 +95,8 @@ static struct hr_error *parse_section(struct hr_hook *hook, const struct bpf_obj
 	if (!point->example && *slash)
 		return hr_error_new("'" HR_HOOK_PREFIX "%s' takes nothing after it; remove '%s'",
 				    name, slash);
-	if (hook->function->parameter_count > point->parameters)
-		return hr_error_new("too many parameters; a %s hook takes %s", name,
+	if (hook->function->parameter_count > point->parameters || lacks_context(hook))
+		return hr_error_new("its parameters must be %s, or the first of those",
 				    point->signature);
 	if (hook->point == HR_HOOK_INTERVAL)
 		return hr_parse_duration(*argument, &hook->period_ns);

@@ -11,12 +11,7 @@ static const struct {
 	void *address;
 } exports[] = {
 	EXPORT(hookrec_bpf_for_each_map_elem),
-	EXPORT(hookrec_bpf_get_current_comm),
-	EXPORT(hookrec_bpf_get_current_pid_tgid),
-	EXPORT(hookrec_bpf_get_current_uid_gid),
-	EXPORT(hookrec_bpf_get_numa_node_id),
 	EXPORT(hookrec_bpf_get_prandom_u32),
-	EXPORT(hookrec_bpf_get_smp_processor_id),
 	EXPORT(hookrec_bpf_ktime_get_boot_ns),
 	EXPORT(hookrec_bpf_ktime_get_coarse_ns),
 	EXPORT(hookrec_bpf_ktime_get_ns),

@@ -3,8 +3,13 @@
  * field, so that programs' changes to the other fields survive.
  */
 #include <errno.h>
+#include <sys/mman.h>
 
 #include "hooks/state.h"
+
+enum {
+	EARLY_SIZE = 16 << 20
+};
 
 struct hr_shadow {
 	struct hr_shadow *older;
@@ -116,11 +121,40 @@ static bool refresh(struct hr_shadow *shadow)
 	return true;
 }
 
+bool hr_shadow_is_early(const struct hr_hooks *hooks, uintptr_t address)
+{
+	return hooks->early_shadows && address - (uintptr_t)hooks->early_shadows < EARLY_SIZE;
+}
+
+/* record_start is where a script is tempted to keep a pointer, so its copies can be fenced off. */
+static struct hr_shadow *allocate(struct hr_hooks *hooks, size_t size)
+{
+	size = HR_ALIGN_UP(size, 16);
+	if (hooks->started || size > EARLY_SIZE - hooks->early_used)
+		return malloc(size);
+	if (!hooks->early_shadows) {
+		void *area = mmap(NULL, EARLY_SIZE, PROT_READ | PROT_WRITE,
+				  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+		if (area == MAP_FAILED)
+			return NULL;
+		hooks->early_shadows = area;
+	}
+	hooks->early_used += size;
+	return (struct hr_shadow *)(hooks->early_shadows + hooks->early_used - size);
+}
+
+static void discard(const struct hr_hooks *hooks, struct hr_shadow *shadow)
+{
+	if (!hr_shadow_is_early(hooks, (uintptr_t)shadow))
+		free(shadow);
+}
+
 static struct hr_shadow *create(struct hr_hooks *hooks, struct hr_map *map, const void *key,
 				uint32_t cpu)
 {
-	HR_AUTO_FREE struct hr_shadow *shadow =
-		malloc(sizeof(*shadow) + 2 * value_room(map) + map->key_size);
+	struct hr_shadow *shadow =
+		allocate(hooks, sizeof(*shadow) + 2 * value_room(map) + map->key_size);
 	HR_AUTO_ERROR struct hr_error *error = NULL;
 	uint64_t hash = hash_of(map, key);
 
@@ -129,10 +163,12 @@ static struct hr_shadow *create(struct hr_hooks *hooks, struct hr_map *map, cons
 	*shadow = (struct hr_shadow){ hooks->newest_shadow, hr_table_get(&hooks->shadows, hash),
 				      map, cpu, false };
 	memcpy(key_of(shadow), key, map->key_size);
-	if (!refresh(shadow) || (error = hr_table_put(&hooks->shadows, hash, shadow)))
+	if (!refresh(shadow) || (error = hr_table_put(&hooks->shadows, hash, shadow))) {
+		discard(hooks, shadow);
 		return NULL;
+	}
 	hooks->newest_shadow = shadow;
-	return HR_TAKE(shadow);
+	return shadow;
 }
 
 void *hr_shadow_lookup(struct hr_hooks *hooks, struct hr_map *map, const void *key, uint32_t cpu)
@@ -170,9 +206,9 @@ void hr_shadows_refresh(struct hr_hooks *hooks, struct hr_map *map, const void *
 			refresh(shadow);
 }
 
-void hr_shadows_release(struct hr_hooks *hooks, const struct hr_shadow *keep)
+void hr_shadows_release(struct hr_hooks *hooks)
 {
-	while (hooks->newest_shadow != keep) {
+	while (hooks->newest_shadow) {
 		struct hr_shadow *shadow = hooks->newest_shadow;
 		uint64_t hash = hash_of(shadow->map, key_of(shadow));
 
@@ -182,9 +218,24 @@ void hr_shadows_release(struct hr_hooks *hooks, const struct hr_shadow *keep)
 		else
 			hr_table_remove(&hooks->shadows, hash);
 		hooks->newest_shadow = shadow->older;
-		free(shadow);
+		discard(hooks, shadow);
 	}
 	hooks->last_used_shadow = NULL;
+}
+
+void hr_shadows_fence_early(struct hr_hooks *hooks)
+{
+	if (hooks->early_shadows && !hooks->newest_shadow &&
+	    !mprotect(hooks->early_shadows, EARLY_SIZE, PROT_NONE))
+		madvise(hooks->early_shadows, EARLY_SIZE, MADV_DONTNEED);
+}
+
+void hr_shadows_deinit(struct hr_hooks *hooks)
+{
+	hr_shadows_release(hooks);
+	hr_table_deinit(&hooks->shadows);
+	if (hooks->early_shadows)
+		munmap(hooks->early_shadows, EARLY_SIZE);
 }
 
 void hr_hooks_sync(struct hr_hooks *hooks)

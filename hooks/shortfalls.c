@@ -41,7 +41,13 @@ static void report_buffer(struct hr_hooks *hooks, const struct hr_map *map, unsi
 		hr_warn(log,
 			"the ring buffer '%s' lost %llu record%s; raise its max_entries above %u, "
 			"send fewer, or make its hook faster",
-			map->name, lost, plural(lost), map->max_entries);
+			map->name, lost, plural(lost), map->declared_entries);
+	else if (map->max_entries < (uint32_t)hookrec_cpu_count())
+		hr_warn(log,
+			"the perf event array '%s' lost %llu record%s; it needs an entry for each "
+			"CPU, "
+			"so leave its max_entries out",
+			map->name, lost, plural(lost));
 	else
 		hr_warn(log,
 			"the perf event array '%s' lost %llu record%s; send fewer, make its hook "

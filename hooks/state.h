@@ -64,6 +64,9 @@ struct hr_hooks {
 	struct hr_shadow *last_used_shadow;
 	HR_VEC(char *) texts;
 
+	char *early_shadows; /* those made before the start */
+	size_t early_used;
+
 	int target_pid;
 	int exit_status;
 	unsigned int exit_requests;
@@ -91,7 +94,7 @@ HR_MUST_USE struct hr_error *hr_hooks_event(struct hr_hooks *hooks, const struct
 					    void *data, size_t size, bool guarded);
 /* Whether output waits for hr_hooks_flush(), as it does where there may be much of it. */
 void hr_hooks_batch_output(struct hr_hooks *hooks, bool batch);
-/* For what hooks call: ends the running hook with an error. Under test it warns and returns. */
+/* For what hooks call: ends the running hook with an error. Outside a hook it warns and returns. */
 HR_PRINTF(1, 2) void hr_hook_fail(const char *format, ...);
 HR_PRINTF(1, 2) void hr_hook_warn_once(const char *format, ...);
 
@@ -126,8 +129,12 @@ void *hr_shadow_lookup(struct hr_hooks *hooks, struct hr_map *map, const void *k
 void hr_shadows_store(struct hr_hooks *hooks, struct hr_map *map, const void *key);
 /* After a key's value was replaced. */
 void hr_shadows_refresh(struct hr_hooks *hooks, struct hr_map *map, const void *key);
-/* Writes and frees the copies that are newer than `keep`, which may be NULL. */
-void hr_shadows_release(struct hr_hooks *hooks, const struct hr_shadow *keep);
+/* Writes and frees the copies. */
+void hr_shadows_release(struct hr_hooks *hooks);
+/* Makes a later use of record_start's copies a crash, at an address that can be recognized. */
+void hr_shadows_fence_early(struct hr_hooks *hooks);
+bool hr_shadow_is_early(const struct hr_hooks *hooks, uintptr_t address);
+void hr_shadows_deinit(struct hr_hooks *hooks);
 
 /* loop.c */
 

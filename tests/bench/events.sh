@@ -8,15 +8,18 @@ COUNT=${HOOKREC_BENCH_EVENTS:-2000000}
 CALLS=$TOOLS/known_calls
 
 cat >events.c <<'END'
-struct event { u64 number; u32 pid; char comm[16]; };
+#include <linux/bpf.h>
+#include <bpf/bpf_helpers.h>
+
+struct event { __u64 number; __u32 pid; char comm[16]; };
 struct { __uint(type, BPF_MAP_TYPE_RINGBUF); __uint(max_entries, 256 << 10); } events SEC(".maps");
 
 SEC("raw_tp/sys_enter")
-int BPF_PROG(send, struct pt_regs *regs, long id)
+int send(long *args)
 {
 	struct event *event;
 
-	if (id != GETPRIORITY || !(event = bpf_ringbuf_reserve(&events, sizeof(*event), 0)))
+	if (args[1] != GETPRIORITY || !(event = bpf_ringbuf_reserve(&events, sizeof(*event), 0)))
 		return 0;
 	event->number = NUMBER;
 	event->pid = bpf_get_current_pid_tgid() >> 32;
@@ -32,8 +35,9 @@ void show(void *ctx, const struct event *event)
 }
 END
 call=-DGETPRIORITY=$(cc -E -P -include asm/unistd.h - <<<__NR_getpriority | tail -n 1)
-plain=("$call" -DNUMBER=id '-DSHOWN=event->number')
-"$HOOKREC" build "${plain[@]}" events.c -o events.bpf.o
+plain=("$call" '-DNUMBER=args[1]' '-DSHOWN=event->number')
+sed '/perfhook/,$d' events.c >events.bpf.c
+clang-19 -O2 -g -target bpf -I "/usr/include/$(cc -dumpmachine)" "${plain[@]}" -c events.bpf.c
 
 # Sets SECONDS_TAKEN to the median of three runs, and LOST to the most lines that one left out.
 stream() {
@@ -41,7 +45,7 @@ stream() {
 	LOST=0
 	for _ in 1 2 3; do
 		began=$EPOCHREALTIME
-		"$@" "$CALLS" numbered "$COUNT" >lines 2>/dev/null
+		"$@" "$CALLS" "$mode" "$COUNT" >lines 2>/dev/null
 		times+=("$(awk "BEGIN { print $EPOCHREALTIME - $began }")")
 		missing=$((COUNT - $(grep -c ' known_calls ' lines)))
 		LOST=$((missing > LOST ? missing : LOST))
@@ -49,11 +53,15 @@ stream() {
 	SECONDS_TAKEN=$(printf '%s\n' "${times[@]}" | sort -g | sed -n 2p)
 }
 
-stream "$TOOLS/plain_ring_reader" events.bpf.o
-peer_seconds=$SECONDS_TAKEN peer_lost=$LOST
-stream "$HOOKREC" "${plain[@]}" -e events.c
-speed_row "$COUNT ring buffer events, each printed" "$SECONDS_TAKEN" libbpf "$peer_seconds" "2 times"
-row "events lost of those" "$LOST" "libbpf $peer_lost" "" "none"
+# A reader that keeps up is woken for each event. One that does not is spared that, and loses events.
+for mode in working numbered; do
+	[[ $mode == working ]] && pace="between file operations" || pace="back to back"
+	stream "$TOOLS/plain_ring_reader" events.bpf.o
+	peer_seconds=$SECONDS_TAKEN peer_lost=$LOST
+	stream "$HOOKREC" "${plain[@]}" -e events.c
+	speed_row "$COUNT events $pace, each printed" "$SECONDS_TAKEN" libbpf "$peer_seconds" "2 times"
+	row "events lost of those" "$LOST" "libbpf $peer_lost" "" "none"
+done
 
 "$HOOKREC" -q "$call" '-DNUMBER=bpf_ktime_get_ns()' '-DSHOWN=bpf_ktime_get_ns() - event->number' \
 	-e events.c "$CALLS" numbered 100 20000 | awk '$2 == "known_calls" { print $3 / 1e6 }' | sort -g >delays

@@ -36,6 +36,14 @@ PERF='PERF_ARRAY(events); ON_CALL { bpf_perf_event_output(ctx, &events, BPF_F_CU
 	done
 }
 
+@test "records that a slow hook would not get to soon are counted as lost" {
+	script <<<"RING(events, 1 << 16); $RESERVE $EAGER $COUNTING_HOOKS"'
+		HOOK("event/events") slower(void) { if (got < 100) usleep(10000); }'
+	succeeds "$CALLS" numbered 100000
+	assert_matches "$stderr" "'events' lost ([0-9]+) records; raise its max_entries above 65536"
+	assert_equal "$output" "$((100000 - BASH_REMATCH[1])) 0"
+}
+
 @test "a buffer that nothing reads is named" {
 	script <<<"$PERF"
 	succeeds "$CALLS" numbered 3

@@ -153,6 +153,16 @@ load scripts
 	fails_with "hook 'wrong' (perfhook:record_end) passed something that is no map" true
 }
 
+@test "a pointer into a hash map that outlives record_start is named" {
+	script <<-'END'
+		MAP(hash, HASH, int, int, 1);
+		static int key, *kept;
+		HOOK("record_start") start(void) { bpf_map_update_elem(&hash, &key, &key, 0); kept = bpf_map_lookup_elem(&hash, &key); }
+		HOOK("record_end") end(void) { printf("%d\n", *kept); }
+	END
+	fails_with "look the key up again" true
+}
+
 typed_maps() {
 	script <<-'END'
 		enum state { IDLE, BUSY };

@@ -184,6 +184,17 @@ load scripts
 	done
 }
 
+@test "a hook that leaves out ctx, or asks about the current task, is refused" {
+	local hook
+	for hook in 'HOOK("event/events") h(long *data) {}' 'HOOK("setup") h(int argc, char **argv) {}' \
+		'HOOK("record_end") h(void *ctx, int more) {}'; do
+		script <<<"RING(events, 4096); $hook"
+		fails_with "hook 'h': its parameters must be (void *ctx" true
+	done
+	script <<<'HOOK("record_end") h(void) { printf("%llu", bpf_get_current_pid_tgid()); }'
+	fails_with bpf_get_current_pid_tgid true
+}
+
 @test "a global is one variable, which setup may write before it is frozen" {
 	script <<-'END'
 		const volatile u64 step = 1, start = 1;
@@ -264,7 +275,7 @@ load scripts
 			printf("%ld %s\n", BPF_SNPRINTF(text, sizeof(text), "%u-%s", 123, "abcdef"), text);
 			printf("%ld", bpf_loop(100, add, &sum, 0));
 			printf(" %d %ld", sum, bpf_strtol(" -0x10z", 7, 0, &number));
-			printf(" %ld %d\n", number, bpf_get_current_pid_tgid() >> 32 == getpid());
+			printf(" %ld\n", number);
 			printf("%d %d %d %d %d\n", hookrec_log2(0), hookrec_log2(1), hookrec_log2(2),
 			       hookrec_log2(1023), hookrec_log2(-1));
 			printf("%s %s\n", hookrec_syscall_name(435), hookrec_syscall_name(-1));
@@ -275,7 +286,7 @@ load scripts
 		\x1bx -1 ffffffffffffffff
 		1 2 3     4|
 		11 123-abc
-		5 10 6 -16 1
+		5 10 6 -16
 		0 0 1 9 63
 		clone3 syscall_-1
 	END

@@ -1,6 +1,7 @@
 /*
  * Does a known number of things for scripts to see:
  *   known_calls numbered COUNT [PAUSE_US]  getpriority(-1, N) for each N below COUNT
+ *   known_calls working COUNT              the same, each after opening and closing a folder
  *   known_calls sleeps COUNT US            that many calls of clock_nanosleep()
  *   known_calls open FILE                  opens the path that FILE holds, from an untouched page
  *   known_calls nested COUNT               as numbered, from outer(), middle() and inner()
@@ -63,13 +64,16 @@ int main(int argc, char **argv)
 {
 	long count = argc > 2 ? atol(argv[2]) : 0, pause = argc > 3 ? atol(argv[3]) : 0;
 	const char *mode = argc > 2 ? argv[1] : "";
-	int numbered = !strcmp(mode, "numbered"), nested = !strcmp(mode, "nested");
+	int working = !strcmp(mode, "working"), numbered = working || !strcmp(mode, "numbered");
+	int nested = !strcmp(mode, "nested");
 
 	if (!strcmp(mode, "open"))
 		return open_untouched(argv[2]);
 	if (!numbered && !nested && strcmp(mode, "sleeps"))
 		return 2;
 	for (long i = 0; i < count; i++) {
+		if (working)
+			close(open("/", O_PATH));
 		if (numbered)
 			syscall(SYS_getpriority, -1L, i);
 		if (nested)
