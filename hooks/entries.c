@@ -1,5 +1,6 @@
 #include "hooks/entries.h"
 
+#include <endian.h>
 #include <errno.h>
 
 #include "base/text.h"
@@ -90,8 +91,28 @@ static int compare_entries(const void *first, const void *second, void *context)
 
 	if (a->rank != b->rank)
 		return HR_COMPARE(b->rank, a->rank);
+	if (a->key_start != b->key_start)
+		return HR_COMPARE(a->key_start, b->key_start);
 	return hr_layout_compare(&entries->key_layout, hr_entry_key(entries, a).data,
 				 hr_entry_key(entries, b).data);
+}
+
+static uint64_t key_start(const struct hr_layout *layout, const struct hr_value *key)
+{
+	uint64_t start = 0;
+
+	HR_VEC_FOR_EACH(field, &layout->fields) {
+		if (!hr_field_has_value(field))
+			continue;
+		if (!hr_field_is_number(field))
+			memcpy(&start, key->data + field->offset,
+			       HR_MIN((size_t)field->size, sizeof(start)));
+		else if (field->size <= sizeof(start))
+			return (uint64_t)hr_field_number(field, key) ^ (uint64_t)field->is_signed
+									       << 63;
+		break;
+	}
+	return be64toh(start);
 }
 
 static struct hr_error *sort(struct hr_entries *entries, const struct hr_map *map)
@@ -103,7 +124,9 @@ static struct hr_error *sort(struct hr_entries *entries, const struct hr_map *ma
 	for (size_t i = 0; i < entries->keys.size / entries->key_size; i++) {
 		struct hr_entry entry = { .index = i };
 		struct hr_value value = hr_entry_value(entries, &entry);
+		struct hr_value key = hr_entry_key(entries, &entry);
 
+		entry.key_start = key_start(&entries->key_layout, &key);
 		entry.rank = by_value ? hr_field_number(field, &value) : 0;
 		HR_VEC_PUSH(&entries->order, entry);
 	}

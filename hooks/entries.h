@@ -5,7 +5,9 @@
 #include "hooks/map.h"
 
 struct hr_entry {
-	hr_number rank; /* larger comes first; equal ranks go by key */
+	hr_number rank;	    /* larger comes first; equal ranks go by key */
+	uint64_t key_start; /* orders as the key does, unless equal; it spares the sort a cache miss
+			     */
 	size_t index;
 };
 

@@ -7,8 +7,10 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <time.h>
 
+#include "base/file.h"
 #include "hooks/hooks.h"
 
 enum {
@@ -20,6 +22,9 @@ enum {
 	AREA_SIZE = GAP_SIZE + STACK_SIZE + FENCE_SIZE + SIGNAL_STACK_SIZE,
 	INTERRUPT_PERIOD_NS = 100 * 1000,
 	INTERRUPT_TRIES = 1000,
+	LOCK_PATIENCE_NS = 100 * 1000 * 1000,
+	UNCACHED_BLOCK = 32 << 10,
+	FAILURE_STATUS = 125,
 };
 
 static const int crash_signals[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP };
@@ -36,6 +41,9 @@ static struct {
 	sigjmp_buf escape;
 	struct hr_guarded_call *volatile call;
 	volatile sig_atomic_t interrupt_tries; /* how many are left; 0 if none was asked for */
+	volatile sig_atomic_t breaks_lock;
+	const char *volatile crashed; /* the name of the last call that did */
+	pid_t process;
 } guard;
 
 static bool in_guarded_call(void)
@@ -71,17 +79,31 @@ static void restore_actions(void)
 		sigaction(crash_signals[i], &guard.old_actions[i], NULL);
 }
 
+static _Noreturn void give_up(void)
+{
+	const char *const pieces[] = { "hookrec: hook '", guard.crashed,
+				       "' crashed and left hookrec's memory corrupt; the recording "
+				       "holds what had been written\n" };
+
+	HR_ARRAY_FOR_EACH(piece, pieces)
+		hr_write_all(STDERR_FILENO, *piece, strlen(*piece));
+	_exit(FAILURE_STATUS);
+}
+
 static void on_crash(int number, siginfo_t *info, void *context)
 {
 	struct hr_guarded_call *call = guard.call;
 	bool faulted = info->si_code > 0;
 
 	if (!in_guarded_call()) {
+		if (guard.crashed && getpid() == guard.process)
+			give_up();
 		restore_actions();
 		if (!faulted || number == SIGTRAP)
 			raise(number);
 		return;
 	}
+	guard.crashed = call->name;
 	call->signal = number;
 	call->address = faulted ? (uintptr_t)info->si_addr : 0;
 	call->instruction = instruction_of(context);
@@ -90,12 +112,22 @@ static void on_crash(int number, siginfo_t *info, void *context)
 	escape_handler(HR_GUARD_CRASHED, context);
 }
 
+static void break_awaited_lock(const ucontext_t *context HR_UNUSED)
+{
+#if defined(__x86_64__)
+	if (context->uc_mcontext.gregs[REG_RAX] == SYS_futex)
+		*(volatile int *)context->uc_mcontext.gregs[REG_RDI] = 0;
+#endif
+}
+
 /* Waits a little for the hook to come out of libc, where it may hold the allocator's lock. */
 static void on_interrupt(int number HR_UNUSED, siginfo_t *info HR_UNUSED, void *context)
 {
 	const struct hr_guarded_call *call = guard.call;
 	uintptr_t instruction = instruction_of(context);
 
+	if (guard.breaks_lock)
+		break_awaited_lock(context);
 	if (!call || !guard.interrupt_tries)
 		return;
 	if (guard.interrupt_tries == 1 ||
@@ -119,6 +151,20 @@ static void set_timer(long period_ns)
 	struct itimerspec every = { { 0, period_ns }, { 0, period_ns } };
 
 	timer_settime(guard.timer, 0, &every, NULL);
+}
+
+/* A hook that ended inside malloc() or free() has left their lock taken, and nobody to give it
+ * back. */
+static void recover_allocator(void)
+{
+	void *volatile block;
+
+	guard.breaks_lock = true;
+	set_timer(LOCK_PATIENCE_NS);
+	block = malloc(UNCACHED_BLOCK);
+	free(block);
+	set_timer(0);
+	guard.breaks_lock = false;
 }
 
 const char *hr_hooks_running(void)
@@ -177,6 +223,7 @@ struct hr_error *hr_guard_init(void)
 	sigaddset(&ours, SIGRTMIN);
 	sigprocmask(SIG_UNBLOCK, &ours, NULL);
 
+	guard.process = getpid();
 	event._sigev_un._tid = guard.thread = gettid();
 	if (timer_create(CLOCK_MONOTONIC, &event, &guard.timer))
 		return hr_error_errno(errno, "cannot make a timer for the hooks");
@@ -194,6 +241,7 @@ void hr_guard_deinit(void)
 	sigaltstack(&guard.old_signal_stack, NULL);
 	munmap(guard.area, AREA_SIZE);
 	guard.area = NULL;
+	guard.crashed = NULL;
 	guard.has_timer = false;
 }
 
@@ -243,6 +291,8 @@ enum hr_guard_ending hr_guard_call(struct hr_guarded_call *call)
 		if (ending == HR_GUARD_RETURNED)
 			ending = HR_GUARD_INTERRUPTED;
 	}
+	if (HR_UNLIKELY(ending != HR_GUARD_RETURNED))
+		recover_allocator();
 	return ending;
 }
 

@@ -124,6 +124,30 @@ load scripts
 	done
 }
 
+@test "a crash inside the allocator neither hangs nor goes unnamed" {
+	script <<-'END'
+		#include <pthread.h>
+		bool overrun;
+		static void *nothing(void *unused) { return NULL; }
+		HOOK("record_end") faulty(void)
+		{
+			char *volatile block = malloc(100000), *volatile fence = malloc(100000);
+			pthread_t thread;
+			/* Once there has been a thread, the allocator takes its lock. */
+			pthread_create(&thread, NULL, nothing, NULL);
+			pthread_join(thread, NULL);
+			if (overrun)
+				memset(block - 4096, 0x41, 200000);
+			free(block);
+			free(block);
+		}
+	END
+	fails_with "hook 'faulty' (perfhook:record_end) crashed" true
+	hr script --header-only
+	assert_equal "$status$stderr" 0
+	fails_with "hook 'faulty'" --set overrun=1 true
+}
+
 @test "after a crash in record_start the command does not start" {
 	script <<<'HOOK("record_start") early(void) { abort(); }'
 	echo earlier >perf.data
