@@ -44,6 +44,8 @@ struct hr_error *hr_site_refused(const struct hr_sites *sites, const struct hr_s
 		reason = "it is in the middle of an instruction";
 	else if (code == KERNEL_NOT_SUPPORTED)
 		reason = "the kernel cannot step the instruction there; try the next one";
+	else if (code == EADDRNOTAVAIL)
+		reason = "several functions have that name; NAME=FUNCTION probes them all";
 	else if (code == EMFILE)
 		reason = "too many open files; raise the limit (ulimit -n), or probe fewer places";
 	else if (code == EINVAL && !sites->path)

@@ -18,8 +18,8 @@ static void image_destroy(struct hr_image *image)
 		image->set->inspector->release(image->debug);
 	if (image->elf)
 		hr_elf_close(image->elf);
-	while (image->btfs.count)
-		btf__free(image->btfs.items[--image->btfs.count].btf);
+	HR_VEC_FOR_EACH(module, &image->btfs)
+		btf__free(module->btf);
 	HR_VEC_DEINIT(&image->btfs);
 	HR_VEC_FOR_EACH(block, &image->blocks)
 		free(*block);
@@ -37,6 +37,7 @@ void hr_images_deinit(struct hr_images *images)
 	HR_VEC_FOR_EACH(image, &images->images)
 		image_destroy(*image);
 	HR_VEC_DEINIT(&images->images);
+	btf__free(HR_TAKE(images->btf));
 }
 
 struct hr_error *hr_images_get(struct hr_images *images, const char *exec, const char *module,

@@ -23,7 +23,7 @@ struct hr_module_btf {
 
 struct hr_image {
 	const struct hr_image_ops *ops;
-	const struct hr_images *set;
+	struct hr_images *set;
 	char *key;	    /* what it was asked for by */
 	char *name;	    /* a file's real path, a module's name, or "the kernel" */
 	struct hr_elf *elf; /* NULL in the kernel */
@@ -33,8 +33,8 @@ struct hr_image {
 
 	/* Only in the kernel. */
 	bool is_module;
-	uint64_t text;			   /* _text; 0 if addresses are hidden */
-	HR_VEC(struct hr_module_btf) btfs; /* the kernel's own comes first */
+	uint64_t text; /* _text; 0 if addresses are hidden */
+	HR_VEC(struct hr_module_btf) btfs;
 
 	struct hr_debug *debug; /* the inspector's */
 };
@@ -77,6 +77,7 @@ struct hr_images {
 	const char *btf_path; /* plans for the kernel that this describes, not the running one */
 	const char *vmlinux;  /* the kernel's debug file; NULL to look for it */
 	HR_VEC(struct hr_image *) images;
+	struct btf *btf; /* the kernel's, once it has been read */
 };
 
 void hr_images_deinit(struct hr_images *images);
@@ -103,6 +104,9 @@ HR_MUST_USE struct hr_error *hr_image_add_function(struct hr_image *image,
 						   struct hr_function function);
 HR_MUST_USE struct hr_error *hr_user_image_read(struct hr_image *image);
 HR_MUST_USE struct hr_error *hr_kernel_image_read(struct hr_image *image);
+
+/* Whether the kernel's BTF has a function. That takes a tenth of the time that kallsyms does. */
+bool hr_kernel_describes(struct hr_images *images, const char *function);
 
 /* Opens a program or a library of this machine by its path or short name. */
 HR_MUST_USE struct hr_error *hr_probe_locate(const char *name, struct hr_elf **elf);

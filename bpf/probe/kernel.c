@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "bpf/probe/site.h"
 
+#define BTF_FOLDER "/sys/kernel/btf/"
+
 struct reading {
 	struct hr_image *image;
 	struct hr_error *error;
@@ -72,25 +74,41 @@ static void infer_sizes(struct hr_image *image, uint64_t text_end)
 	}
 }
 
+static struct btf *kernel_btf(struct hr_images *images)
+{
+	const char *path = images->btf_path ?: BTF_FOLDER "vmlinux";
+
+	if (!images->btf && !access(path, R_OK))
+		images->btf = btf__parse(path, NULL);
+	return images->btf;
+}
+
+bool hr_kernel_describes(struct hr_images *images, const char *function)
+{
+	return kernel_btf(images) &&
+	       btf__find_by_name_kind(images->btf, function, BTF_KIND_FUNC) > 0;
+}
+
+/* `btf` becomes NULL where there is none. */
 static struct hr_error *load_btf(struct hr_image *image, const char *module, struct btf **btf)
 {
-	struct btf *base = NULL;
-
+	*btf = kernel_btf(image->set);
+	if (!module || !*btf)
+		return NULL;
 	HR_VEC_FOR_EACH(known, &image->btfs) {
-		*btf = known->btf;
-		if (module ? known->module && !strcmp(known->module, module) : !known->module)
+		if (!strcmp(known->module, module)) {
+			*btf = known->btf;
 			return NULL;
+		}
 	}
-	if (module)
-		HR_TRY(load_btf(image, NULL, &base));
 
-	HR_AUTO_FREE char *path = HR_OR_NOMEM(hr_format("/sys/kernel/btf/%s", module ?: "vmlinux"));
-	const char *chosen = (module ? NULL : image->set->btf_path) ?: path;
+	HR_AUTO_FREE char *path = HR_OR_NOMEM(hr_format(BTF_FOLDER "%s", module));
 	struct hr_module_btf *entry = HR_OR_NOMEM(HR_VEC_ADD(&image->btfs));
 
 	entry->module = module;
-	if (!access(chosen, R_OK) && (base || !module))
-		entry->btf = btf__parse_split(chosen, base);
+	/* A module's BTF extends that of the running kernel, and of no other. */
+	if (!image->set->btf_path && !access(path, R_OK))
+		entry->btf = btf__parse_split(path, *btf);
 	*btf = entry->btf;
 	return NULL;
 }
@@ -98,9 +116,8 @@ static struct hr_error *load_btf(struct hr_image *image, const char *module, str
 /* For another machine's kernel, its BTF is all that there is to go by. */
 static struct hr_error *read_btf_functions(struct hr_image *image)
 {
-	struct btf *btf;
+	const struct btf *btf = kernel_btf(image->set);
 
-	HR_TRY(load_btf(image, NULL, &btf));
 	if (!btf)
 		return hr_error_new("cannot read BTF from %s", image->set->btf_path);
 	for (uint32_t id = 1; id < btf__type_cnt(btf); id++) {

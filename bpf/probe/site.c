@@ -315,6 +315,24 @@ static void drop_refused(struct hr_sites *sites)
 	sites->list.count = kept;
 }
 
+/* A plain kprobe section goes to the kernel by name, as libbpf would send it. */
+static bool is_plain_kprobe(struct hr_images *images, const struct hr_spec *spec)
+{
+	return spec->dialect == HR_DIALECT_LIBBPF && !spec->exec && !spec->module &&
+	       spec->function && !spec->offset && !spec->has_line &&
+	       hr_kernel_describes(images, spec->function);
+}
+
+static struct hr_error *resolve_by_name(const struct hr_spec *spec, struct hr_sites *sites)
+{
+	struct hr_site *site = HR_OR_NOMEM(HR_VEC_ADD(&sites->list));
+
+	site->symbol = HR_OR_NOMEM(strdup(spec->function));
+	site->shown = HR_OR_NOMEM(strdup(spec->function));
+	name_event(spec, &(struct hr_point){ .function = spec->function }, site);
+	return hr_sites_init(sites, spec, NULL);
+}
+
 struct hr_error *hr_sites_resolve(struct hr_images *images, const struct hr_spec *spec,
 				  struct hr_sites *sites)
 {
@@ -325,6 +343,8 @@ struct hr_error *hr_sites_resolve(struct hr_images *images, const struct hr_spec
 
 	if (spec->dialect == HR_DIALECT_USDT)
 		return hr_usdt_resolve(spec, sites);
+	if (is_plain_kprobe(images, spec))
+		return resolve_by_name(spec, sites);
 	HR_TRY(hr_images_get(images, spec->exec, spec->module, &image));
 	HR_TRY(hr_sites_init(sites, spec, image->elf ? image->name : NULL));
 	HR_TRY(hr_points_find(image, spec, &points, &sites->depends_on_cpu));

@@ -5,6 +5,8 @@
 #include <fcntl.h>
 #include <sys/utsname.h>
 
+#include "base/file.h"
+
 /* Around the kernel's release. */
 static const char *const vmlinux_places[][2] = {
 	{ "/usr/lib/debug/boot/vmlinux-", "" },
@@ -69,6 +71,21 @@ static int no_other_file(Dwfl_Module *module HR_UNUSED, void **data HR_UNUSED,
 	return -1;
 }
 
+/* libdwfl's own version gives up at a section that the kernel does not list, such as an empty one.
+ */
+static int loaded_address(Dwfl_Module *module HR_UNUSED, void **data HR_UNUSED, const char *name,
+			  Dwarf_Addr base HR_UNUSED, const char *section, GElf_Word index HR_UNUSED,
+			  const GElf_Shdr *header HR_UNUSED, Dwarf_Addr *address)
+{
+	HR_AUTO_FREE char *path = hr_format("/sys/module/%s/sections/%s", name, section);
+	HR_AUTO_ERROR struct hr_error *error =
+		path ? hr_file_read_u64(AT_FDCWD, path, address) : hr_error_nomem();
+
+	if (error)
+		*address = -1;
+	return DWARF_CB_OK;
+}
+
 static struct hr_error *note_link_text(void *address, const struct hr_elf_symbol *symbol)
 {
 	if (!strcmp(symbol->name, "_text"))
@@ -95,7 +112,7 @@ static struct hr_error *read_module(const struct hr_image *image, char *path,
 	static const Dwfl_Callbacks callbacks = {
 		.find_elf = open_chosen_file,
 		.find_debuginfo = no_other_file,
-		.section_address = dwfl_linux_kernel_module_section_address,
+		.section_address = loaded_address,
 	};
 	uint64_t start = image->functions.items[0].address;
 	void **context;
@@ -109,6 +126,8 @@ static struct hr_error *read_module(const struct hr_image *image, char *path,
 	*context = path;
 	dwfl_report_end(debug->relocator, NULL, NULL);
 	debug->dwarf = dwfl_module_getdwarf(module, &debug->slide);
+	if (!debug->dwarf)
+		hr_debug(image->set->log, "no DWARF from %s: %s", path, dwfl_errmsg(-1));
 	return NULL;
 }
 

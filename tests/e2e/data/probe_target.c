@@ -79,7 +79,7 @@ KEEP void second_user(long unused, long y)
 }
 
 /* Its first statement is a loop's head, so a probe just past the prologue would count each turn. */
-KEEP void spin(int turns)
+KEEP __attribute__((patchable_function_entry(1))) void spin(int turns)
 {
 	do {
 		sink++;

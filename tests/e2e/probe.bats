@@ -1,0 +1,383 @@
+#!/usr/bin/env bats
+# Probes in user code. Kernel probes are tested in tests/guest/probe.sh.
+# shellcheck disable=SC2016,SC2154 # $retval is a probe's; bats's `run` sets $stderr
+load common
+
+DATA=$ROOT/tests/e2e/data
+SOURCE=$DATA/probe_target.c
+
+# Every test has its own copy of the program, so no other process meets its probes.
+setup_file() {
+	cd "$BATS_FILE_TMPDIR" || return
+	gcc -g -O2 "$SOURCE" -o pie
+	gcc -g -O2 -no-pie -fno-pie "$SOURCE" -o fixed
+}
+
+setup() {
+	cd "$BATS_TEST_TMPDIR" || return
+	NAME=t$$_$BATS_TEST_NUMBER
+	cp "$BATS_FILE_TMPDIR/pie" target
+	cp target "$NAME"
+}
+
+teardown() {
+	[[ $EUID != 0 ]] || "$HOOKREC" probe -q -d "probe_$NAME:*" 2>/dev/null || true
+}
+
+# perf mounts tracefs if it is not there.
+private_perf() {
+	unshare -m perf "$@"
+}
+
+address_of() {
+	nm "$1" | awk -v name="$2" '$3 == name { sub(/^0+/, "", $1); print $1 }'
+}
+
+line_of() {
+	grep -n "mark: $1" "$SOURCE" | cut -d: -f1
+}
+
+# counter SECTION...: a script that counts the hits of its sections.
+counter() {
+	local section number=0
+	printf '%s\n' 'long hits; SEC("perfhook:record_end") void end(void) { printf("%ld\n", hits); }'
+	for section; do
+		echo "SEC(\"$section\") int count$((number++))(void *ctx) { hits++; return 0; }"
+	done
+}
+
+# refuses MESSAGE ARGUMENT...
+refuses() {
+	hr probe "${@:2}"
+	assert_status 1
+	assert_contains "$stderr" "$1"
+}
+
+check_arguments() {
+	need_root
+	need_tool "$1"
+	"$@" -g "$SOURCE" -o target
+	hr -e "$DATA/probe_arguments.c" ./target
+	assert_status 0
+	# Probes at one address run in any order.
+	assert_equal "$(sort <<<"$output")" "$(sort <<<"handle 0 -4096 -5 1099511627776 -3 1 -9 1094624909430 65000 250 -6 -77
+return 0 -1010
+handle -14 0 0 0 0 0 0 0 0 0 0 0
+return 0 -982
+many 0 -1 -2 -3 -4 200 4000000000 -7 -8 -3 -2
+by_value 0 11 -12 13
+scale 0 100
+line 0 300
+scale 0 200
+line 0 600
+spin 0 5")"
+}
+
+@test "arguments by name: gcc -O0" {
+	check_arguments gcc -O0
+	check_arguments gcc -O0 -no-pie -fno-pie -gdwarf-4 -fstack-protector-all -fcf-protection
+}
+
+@test "arguments by name: gcc -O2" {
+	check_arguments gcc -O2
+	check_arguments gcc -O2 -no-pie -fno-pie -gdwarf-4 -gz
+}
+
+@test "arguments by name: clang -O0" {
+	check_arguments clang-19 -O0
+	check_arguments clang-19 -O0 -no-pie -fno-pie -fomit-frame-pointer
+}
+
+@test "arguments by name: clang -O2" {
+	check_arguments clang-19 -O2
+	check_arguments clang-19 -O2 -no-pie -fno-pie -gdwarf-4
+}
+
+@test "strings arrive as copies, through a separate debug file" {
+	need_root
+	objcopy --only-keep-debug target target.debug
+	objcopy --strip-all --add-gnu-debuglink=target.debug target
+	cat >x.c <<-'END'
+		char LICENSE[] SEC("license") = "Dual MIT/GPL";
+		SEC("exec=./target;h=handle req->name:string req->path:string")
+		int f(void *ctx, int err, const char *name, const char *path)
+		{
+			bpf_printk("%d <%s> <%s>", err, name, path);
+			return 0;
+		}
+	END
+	hr -e x.c ./target
+	assert_status 0
+	assert_matches "$output" '0 <alpha> </some/path>.*-14 <> <>'
+}
+
+@test "every kind of point counts exactly" {
+	need_root
+	local point
+	for point in "4 handle" "4 handle@probe_target.c%return" "4 data/probe_target.c:$(line_of body)" \
+		"2 scale" "2 probe_target.c:$(line_of inlined)" "2 *_user" "4 handle+0" \
+		"4 +0x$(address_of target handle)" "4 0x$(address_of target handle)%return"; do
+		counter "exec=./target;p=${point#* }" >x.c
+		hr -e x.c ./target 3
+		assert_equal "$output ${point#* }" "$point"
+	done
+}
+
+@test "libbpf's uprobe and usdt sections take short names" {
+	need_root
+	gcc -O2 -shared -fPIC "$DATA/probe_marker.c" -o "lib$NAME.so.1"
+	echo 'void ping(long); int main(void) { ping(20); ping(30); }' |
+		gcc -xc - -o user -L. "-l:lib$NAME.so.1"
+	export LD_LIBRARY_PATH=$PWD
+	counter "uprobe/lib$NAME:ping" "uretprobe/$NAME.so:ping" "usdt/lib$NAME.so:demo:ping" >x.c
+	hr -e x.c ./user
+	assert_equal "$output" 6
+
+	counter >y.c
+	cat >>y.c <<-END
+		#include <bpf/usdt.bpf.h>
+		char LICENSE[] SEC("license") = "Dual MIT/GPL";
+		SEC("usdt/lib$NAME:demo:ping") int BPF_USDT(add, long value) { hits += value; return 0; }
+	END
+	hr -e y.c -e "usdt/lib$NAME:demo:ping" ./user
+	assert_equal "$output" 50
+	hr script
+	assert_equal "$(grep -c sdt_demo:ping <<<"$output")" 2
+	refuses "did you mean 'demo:ping'" "usdt/lib$NAME:demo:pong"
+}
+
+@test "a program's non-zero return records a sample with its arguments, in children too" {
+	need_root
+	need_tool perf
+	mkdir 'a b' && mv target 'a b'
+	cat >x.c <<-'END'
+		SEC("exec=./a b/target;odd=handle flags")
+		int f(void *ctx, int err, long flags) { return flags < 0 && flags % 2; }
+	END
+	hr -e x.c './a b/target' 4 fork
+	assert_status 0
+	run private_perf script -F event,trace
+	assert_equal "$(grep -o 'perf_bpf_probe:odd\|flags=.*' <<<"$output" | xargs)" \
+		"$(printf 'perf_bpf_probe:odd flags=%d ' -5 -7 -5 -7 | xargs)"
+}
+
+@test "-e takes a probe, and leaves none behind" {
+	need_root
+	hr -e "exec=./$NAME;scale amount" "./$NAME"
+	assert_status 0
+	hr script
+	assert_matches "$output" "probe_$NAME:scale: .* amount=100.*probe_$NAME:scale: .* amount=200"
+	hr probe -l
+	assert_lacks "$output" "$NAME"
+}
+
+is_listed() {
+	"$HOOKREC" probe -l | grep -qF "$NAME"
+}
+
+is_gone() {
+	! is_listed
+}
+
+@test "a script's probes vanish on SIGKILL" {
+	need_root
+	cat >x.c <<-END
+		SEC("exec=./$NAME;kept=handle") int kept(void *ctx) { return 1; }
+		SEC("exec=./$NAME;dropped=many") int dropped(void *ctx) { return 0; }
+		SEC("perfhook:record_start") void start(void) { fclose(fopen("started", "w")); }
+	END
+	setsid "$HOOKREC" -e x.c >/dev/null 2>&1 3>&- &
+	local pid=$!
+	wait_until test -e started
+	is_listed
+	kill -KILL -- "-$pid"
+	wait_until is_gone
+	"./$NAME"
+}
+
+@test "an absolute probe in a stripped file works in perf, and perf's works in hookrec" {
+	need_root
+	need_tool perf
+	local offset
+	offset=$(address_of target handle)
+	strip "$NAME"
+	hr probe "./$NAME" "+0x$offset"
+	assert_contains "$output" "probe_$NAME:abs_$offset (on 0x$offset in $PWD/$NAME)"
+	private_perf record -q -N -B --no-bpf-event -e "probe_$NAME:abs_$offset" "./$NAME" 5
+	assert_equal "$(private_perf script -F event | wc -l)" 6
+
+	private_perf --buildid-dir "$PWD/cache" probe -q -x "./$NAME" "theirs=0x$offset flags=%si:s32"
+	hr -e "probe_$NAME:theirs" "./$NAME" 2
+	hr script
+	assert_equal "$(grep -o 'flags=.*' <<<"$output" | xargs)" "flags=-5 flags=-6 flags=9"
+}
+
+@test "probes are listed with function and line, and deleted by pattern" {
+	need_root
+	local line offset
+	line=$(line_of body)
+	offset=$("$HOOKREC" probe -x target -D "probe_target.c:$line" | sed 's/.*://')
+	hr probe -x "./$NAME" -a "named=$offset" -a 'handle%return $retval' -a 'scale amount'
+	assert_status 0
+	hr probe -l "probe_$NAME:*"
+	assert_matches "$output" "named +\(on handle:5@.*probe_target.c in $PWD/$NAME\) .*probe_target.c:$line]"
+	assert_matches "$output" "handle__return +\(on handle%return@"
+	assert_equal "$(grep -c ":scale .* with amount)" <<<"$output")" 2
+
+	refuses "already exists" "./$NAME" named=many
+	hr probe -f "./$NAME" named=many
+	assert_contains "$output" "probe_$NAME:named_1"
+	hr probe -d "probe_$NAME:named*"
+	assert_equal "$output" "Removed event: probe_$NAME:named
+Removed event: probe_$NAME:named_1"
+	refuses "did you mean 'probe_$NAME:scale'" -d "probe_$NAME:scal"
+}
+
+@test "nothing is added by a dry run, or if any probe is bad" {
+	need_root
+	hr probe --dry-run "./$NAME" 'handle req->size'
+	assert_status 0
+	assert_contains "$output" "size=+8(%di):s32"
+	refuses "no function 'nothing'" -x "./$NAME" -a handle -a nothing
+	is_gone
+}
+
+@test "a non-PIE program's address is taken as one, with a word" {
+	local address
+	cp "$BATS_FILE_TMPDIR/fixed" .
+	address=$(address_of fixed handle)
+	strip fixed
+	hr probe -x fixed -D "0x$address"
+	assert_status 0
+	assert_contains "$stderr" "taking it as an address"
+	assert_equal "$output" "p:probe_fixed/abs_$address $PWD/fixed:$(printf 0x%x $((0x$address - 0x400000)))"
+}
+
+@test "a stripped file's instruction boundaries are objdump's" {
+	local start boundaries offset
+	start=$((0x$(address_of target handle)))
+	boundaries=$(objdump -d --no-show-raw-insn --disassemble=handle target)
+	strip target
+	for ((offset = start; offset < start + 12; offset++)); do
+		hr probe -x target -D "$(printf 0x%x $offset)"
+		if [[ $boundaries == *" $(printf %x $offset):"* ]]; then
+			assert_equal "$status $stderr" "0 "
+		else
+			assert_contains "$stderr" "middle of an instruction"
+		fi
+	done
+}
+
+@test "functions and variables are listed" {
+	hr probe -x target -F '*_user'
+	assert_equal "$output" $'first_user\nsecond_user'
+	hr probe -F -x libc --filter 'mallo?'
+	assert_equal "$output" malloc
+	hr probe ./target -V "probe_target.c:$(line_of body)"
+	assert_matches "$output" 'struct request\* +req.*int +flags.*int +doubled'
+	hr probe ./target -V "probe_target.c:$(line_of forgotten)"
+	assert_lacks "$output" lost
+}
+
+@test "an indirect function is probed where it really runs" {
+	hr probe -x libc -D strlen
+	assert_status 0
+	local library=${output#* }
+	assert_lacks "$(nm -D "${library%:*}" | grep -w strlen)" "${library##*0x}"
+}
+
+@test "a function that loops to its first instruction gets a warning" {
+	echo 'void f(volatile int *p) { while (*p); }' | gcc -O2 -shared -xc - -o loop.so
+	hr probe -n ./loop.so f
+	assert_status 0
+	assert_contains "$stderr" "each turn of that loop"
+}
+
+@test "each bad probe has its own message" {
+	cp target stripped && strip stripped
+	cp target bare && strip -g bare
+	refuses "must not be zero" -n ./target 0x0
+	refuses "outside the executable code" -n ./target 0x10
+	refuses "outside the executable code" -n ./target "0x$(address_of target generation)"
+	refuses "middle of an instruction" -n ./target handle+1
+	refuses "is outside it" -n ./target handle+9999
+	refuses "would corrupt the stack" -n ./target \
+		"$("$HOOKREC" probe -x target -D "probe_target.c:$(line_of forgotten)" | sed 's/.*://')%return"
+	refuses "entry point" -n ./target _start%return
+	refuses "did you mean 'handle'" -n ./target handel
+	refuses "it is stripped" -n ./stripped handle
+	refuses "always inlined" -n ./target scale%return
+	refuses "inlines=no" -n --no-inlines ./target scale
+	refuses "'lost' is optimized out" -n ./target "probe_target.c:$(line_of forgotten) lost"
+	refuses "no debug info" -n ./bare handle flags
+	refuses "no debug info" -n ./bare probe_target.c:50
+	refuses "did you mean 'flags'" -n ./target handle flag
+	refuses "no member 'sise'; did you mean 'size'" -n ./target 'handle req->sise'
+	refuses "only 8 elements" -n ./target 'handle req->name[8]'
+	refuses "floating-point" -n ./target many ratio
+	refuses "gone when it returns" -n ./target handle%return flags
+	refuses "the next line that has some" -n ./target probe_target.c:2
+	refuses "did you mean 'probe_target.c'" -n ./target probe_targt.c:50
+	refuses "No such file" -n ./missing handle
+	refuses "not an ELF" -n "$SOURCE" handle
+	hr probe --list --funcs
+	assert_status 2
+}
+
+@test "a kernel without kprobes says so" {
+	[[ ! -e /sys/bus/event_source/devices/kprobe ]] || {
+		hr probe -n vfs_read
+		assert_status 0
+		return
+	}
+	need_root
+	refuses "has no kprobes" vfs_read
+	local section
+	for section in r=vfs_read kprobe/vfs_read ksyscall/read; do
+		counter "$section" >x.c
+		hr -e x.c touch started
+		assert_status 125
+		assert_contains "$stderr" "has no kprobes"
+	done
+	[[ ! -e started ]]
+}
+
+@test "a program whose parameters do not fit its section is refused at its line" {
+	printf '\nSEC("exec=./target;h=handle flags") int f(void *ctx, long flags) { return 0; }' >x.c
+	hr check --compile-only x.c
+	assert_status 1
+	assert_matches "$stderr" 'x.c:2.*must take 3 parameters'
+}
+
+@test "a stand-alone tool needs no debug info, and refuses another build" {
+	need_root
+	hr build "$DATA/probe_arguments.c" -o tool
+	assert_status 0
+	strip target
+	run ./tool ./target
+	assert_contains "$output" "scale 0 200"
+	cp "$BATS_FILE_TMPDIR/fixed" target
+	run ./tool ./target
+	assert_status 125
+	assert_contains "$output" "build id"
+}
+
+@test "the leaks example finds what was not freed, by stack" {
+	need_root
+	gcc -g -O0 -static "$DATA/probe_allocator.c" -o allocator
+	hr -e "$ROOT/examples/leaks.c" -DALLOCATOR='"./allocator"' ./allocator
+	assert_status 0
+	assert_matches "$output" $'\n21000 bytes in 7 blocks[^\n]*\n[^\n]*leak_often[^\n]*\n[^\n]*main'
+	assert_matches "$output" $'\n5000 bytes in 1 blocks[^\n]*\n[^\n]*leak_once'
+	assert_matches "$output" '2048 +-> +4095 +: +7 '
+	assert_lacks "$output" stay_tidy
+}
+
+@test "the latency example times the outermost calls" {
+	need_root
+	gcc -O0 "$DATA/probe_allocator.c" -o allocator
+	hr -e "$ROOT/examples/function_latency.c" -DFUNCTION='"nap"' -DEXEC='"./allocator"' ./allocator
+	assert_status 0
+	assert_matches "$output" 'nap: 3 calls, ([0-9]+)\.'
+	((BASH_REMATCH[1] >= 20000))
+}

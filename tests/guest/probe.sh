@@ -1,0 +1,95 @@
+# shellcheck shell=bash
+# Probes in the kernel and in a module, and user probes on these kernels.
+# shellcheck disable=SC2016,SC2154 # $retval is a probe's; the harness sets the variables
+
+prepare() {
+	local data=$ROOT/tests/guest/data
+	gcc -O2 -static "$data/kernel_work.c" -o kernel_work
+	gcc -g -O2 "$ROOT/tests/e2e/data/probe_target.c" -o target
+	"$HOOKREC" build "$ROOT/tests/e2e/data/probe_arguments.c" -o user_tool
+	cp "$data/probed_module.c" .
+	printf '%s\n' 'obj-m := probed_module.o' 'ccflags-y := -g' >Kbuild
+	build_modules
+}
+
+teardown() {
+	: >/sys/kernel/tracing/kprobe_events
+}
+
+address_of() {
+	local line
+	line=$(grep -m 1 " $1\$" /proc/kallsyms)
+	echo "0x${line%% *}"
+}
+
+test_every_kind_of_kernel_probe_sees_the_same_calls() {
+	hr -e "$ROOT/tests/guest/data/kernel_probes.c" -DADDRESS="\"+$(address_of generic_file_llseek_size)\"" \
+		"$FILES/kernel_work"
+	assert_status 0
+	assert_equal "$output" "hits 5 5 5 5 5 5 5
+offset -500 whence 1 result -22 size 12 path some-file failures 0"
+	assert_equal "$(</sys/kernel/tracing/kprobe_events)" ""
+}
+
+test_lasting_kernel_probes_are_shared_with_perf() {
+	local address
+	address=$(address_of generic_file_llseek_size)
+	hr probe -a "$address" -a 'generic_file_llseek_size%return $retval'
+	assert_status 0
+	assert_contains "$output" "probe:abs_${address#0x} (on $address)"
+	perf record -q -N -B --no-bpf-event -e "probe:abs_${address#0x}" -e probe:generic_file_llseek_size__return \
+		"$FILES/kernel_work"
+	hr script
+	assert_equal "${#lines[@]}" 10
+	assert_contains "${lines[9]}" "arg1=-22"
+	hr probe -l
+	assert_contains "$output" "probe:abs_${address#0x} (on generic_file_llseek_size)"
+	hr probe -d 'probe:*'
+	assert_equal "$(</sys/kernel/tracing/kprobe_events)" ""
+}
+
+test_a_kernel_probe_given_to_e_is_recorded_with_its_arguments() {
+	hr -e 'seek=generic_file_llseek_size offset' "$FILES/kernel_work"
+	assert_status 0
+	assert_equal "$(</sys/kernel/tracing/kprobe_events)" ""
+	hr script
+	assert_equal "${#lines[@]}" 5
+	assert_matches "${lines[4]}" 'probe:seek: .* offset=-500'
+}
+
+test_a_module_is_probed_by_line_and_in_inlined_code() {
+	local module=$FILES/probed_module.ko line
+	line=$(grep -n 'mark: total' "$FILES/probed_module.c")
+	insmod "$module"
+	hr -e "module=$module;work=probed_work job->priority weight" \
+		-e "module=$module;line=probed_module.c:${line%%:*} total" \
+		-e "module=$module;halve amount" -e 'module=probed_module;done=probed_work%return $retval:s32' \
+		sh -c 'echo -7 >/sys/module/probed_module/parameters/trigger'
+	assert_status 0
+	hr script
+	assert_contains "$output" "priority=14 weight=3" # the kernel cannot sign-extend a bit field
+	assert_contains "$output" "total=-21"
+	assert_contains "$output" "amount=-21"
+	assert_contains "$output" "arg1=-3"
+}
+
+test_bad_kernel_probes_are_refused() {
+	local case
+	for case in "outside the executable code|0xffff000000001000" \
+		"middle of an instruction|generic_file_llseek_size+1" "did you mean 'generic_file_llseek_size'|generic_file_llseek_sise" \
+		"no debug info|fs/open.c:100" "the kernel forbids|exc_int3"; do
+		hr probe "${case#*|}"
+		assert_status 1
+		assert_contains "$stderr" "${case%|*}"
+	done
+	assert_equal "$(</sys/kernel/tracing/kprobe_events)" ""
+}
+
+test_a_tool_built_elsewhere_fetches_user_arguments() {
+	cp "$FILES/target" .
+	run "$FILES/user_tool" ./target
+	assert_status 0
+	assert_contains "$output" "handle 0 -4096 -5 1099511627776 -3 1 -9 1094624909430 65000 250 -6 -77"
+	assert_matches "$output" 'scale 0 100.*scale 0 200'
+	assert_matches "$output" 'line 0 300.*line 0 600'
+}
