@@ -297,8 +297,8 @@ TEST(aliases_and_nested_symbols)
 		{ "__hidden", 0x20, 8, .binding = GLOBAL },
 		{ "short", 0x20, 8, .binding = GLOBAL },
 		{ "longer", 0x20, 8, .binding = GLOBAL },
-		{ "first", 0x30, .limit = 0x38 },
-		{ "z", 0x30, .limit = 0x38 },
+		{ "first", 0x30, .size = 0 },
+		{ "z", 0x30, .size = 0 },
 		{ "inner", 0x48, 4, .binding = GLOBAL },
 		{ "_ZN5space5outerEi", 0x40, 0x20, .binding = GLOBAL },
 	};
@@ -308,7 +308,7 @@ TEST(aliases_and_nested_symbols)
 	} answers[] = {
 		{ 0x0, 0, 0x10, "" },	       { 0x17, 0x10, 0x18, "local" },
 		{ 0x18, 0x18, 0x20, "" },      { 0x20, 0x20, 0x28, "longer" },
-		{ 0x37, 0x30, 0x38, "z" },     { 0x40, 0x40, 0x48, "space::outer" },
+		{ 0x37, 0x30, 0x40, "z" },     { 0x40, 0x40, 0x48, "space::outer" },
 		{ 0x49, 0x48, 0x4c, "inner" }, { 0x50, 0x4c, 0x60, "space::outer" },
 	};
 	HR_CLEANUP(hr_symtab_deinit) struct hr_symtab table = { .demangle = true };

@@ -26,7 +26,6 @@ static struct hr_error *add_symbol(void *context, const struct hr_elf_symbol *sy
 		return NULL;
 	if (loader->elf->type == ET_REL && strcmp(symbol->section, ".text"))
 		return NULL;
-	/* The limit keeps _init, which has no size, from lending its name to the PLT. */
 	return hr_symtab_add(loader->table, &(struct hr_symtab_item){ .name = symbol->name,
 								      .start = symbol->address,
 								      .size = symbol->size,
@@ -151,10 +150,7 @@ static struct hr_error *name_x86_stubs(struct loader *loader, const char *name)
 		return NULL;
 
 	struct hr_cursor code = hr_cursor_of(data->d_buf, data->d_size);
-	/* A static program's stubs are a jump and a two-byte no-op, whatever the header says. */
-	bool is_short = header.sh_entsize == 8 ||
-			(data->d_size >= 8 && !memcmp(code.at + 6, "\x66\x90", 2));
-	size_t size = is_short ? 8 : 16;
+	size_t size = header.sh_entsize == 8 ? 8 : 16;
 
 	for (uint64_t address = header.sh_addr; hr_cursor_left(&code) >= size; address += size)
 		HR_TRY(name_stub(loader,
@@ -181,7 +177,7 @@ static struct hr_error *name_ordered_stubs(struct loader *loader, size_t first, 
 
 static struct hr_error *add_stubs(struct loader *loader)
 {
-	static const char *const x86_sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
+	static const char *const x86_sections[] = { ".plt", ".plt.sec", ".plt.got" };
 	uint16_t machine = loader->elf->machine;
 
 	HR_TRY(read_relocations(loader, ".rela.plt", ".rel.plt", true));
@@ -220,5 +216,8 @@ struct hr_error *hr_symtab_load_elf(struct hr_symtab *table, struct hr_elf *elf,
 	hr_symtab_finish(table);
 	HR_TRY(hr_elf_for_each_symbol(elf, SHT_DYNSYM, add_symbol, &loader));
 	hr_symtab_finish(table);
-	return add_stubs(&loader);
+	/* As in perf, a static program's stubs count as _init, and a file with no names gets none.
+	 */
+	return table->entries.count && hr_elf_section(elf, ".dynsym", NULL) ? add_stubs(&loader)
+									    : NULL;
 }

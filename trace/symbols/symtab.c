@@ -162,9 +162,7 @@ void hr_symtab_finish(struct hr_symtab *table)
 
 		/* Of aliases without a size only the last gets one, so it wins: as in perf. */
 		if (entry->symbol.end == entry->symbol.start)
-			entry->symbol.end = i + 1 < count
-						    ? HR_MIN(entry[1].symbol.start, entry->limit)
-						    : entry->limit;
+			entry->symbol.end = i + 1 < count ? entry[1].symbol.start : entry->limit;
 		if (!kept || entries[kept - 1].symbol.start != entry->symbol.start)
 			entries[kept++] = *entry;
 		else if (table->last_wins || is_better(table, &entries[kept - 1], entry))

@@ -9,7 +9,7 @@
 struct hr_symtab_entry {
 	struct hr_symbol symbol;
 	const char *mangled;
-	uint64_t limit;	 /* how far a symbol without a size may reach */
+	uint64_t limit;	 /* the end of a last symbol without a size */
 	uint32_t order;	 /* in which it was added */
 	uint32_t outer;	 /* 1 + the index of an earlier symbol that reaches past this one's start */
 	uint16_t module; /* the kernel's table numbers its modules; 0 is the kernel itself */
@@ -26,7 +26,8 @@ struct hr_symtab {
 	bool last_wins; /* of two symbols at one address, as when a JIT reuses it */
 };
 
-/* The name is not copied. With no size, the symbol reaches to the next one, or to `limit`. */
+/* The name is not copied. With no size, the symbol reaches to the next one, or if last to `limit`.
+ */
 struct hr_symtab_item {
 	const char *name;
 	uint64_t start, size, limit;
