@@ -42,7 +42,7 @@ same_as_perf() {
 }
 
 @test "every form of recording decodes to the executed path" {
-	for form in -v0 -v1 -v2 -r -e "-e -r" "-e -r -v2"; do
+	for form in -v0 -v1 -v2 -r -e "-e -r" "-e -r -v2" -lsplit "-r -lsplit" -lbare "-e -r -lbare" -lsnapshot; do
 		# shellcheck disable=SC2086 # a form may be several options
 		generate $form
 		addresses | cmp - "$FILES/program.path" || fail "$form"

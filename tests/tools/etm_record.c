@@ -7,6 +7,7 @@
  *   -k KERNEL  enter this program, which has a log too, at each system call and now and then
  *   -c  two threads that swap two CPUs, with timestamps; unless raw, the CPUs share a sink
  *   -s  timestamps follow the system's counter
+ *   -l split|bare|snapshot  two payloads to an AUX record; no AUX records; an overwritten ring
  *   -f overflow|truncated|garbage|missing|barrier  spoil the second slice of the trace
  */
 #include <fcntl.h>
@@ -38,13 +39,13 @@ struct program {
 static struct {
 	bool ete, raw, per_cpu, system_time;
 	uint64_t version;
-	const char *fault;
+	const char *layout, *fault;
 	struct program user, kernel;
 	struct hr_event_set events;
 	struct hr_writer *writer;
 	uint64_t time;
 	uint64_t ring_offsets[2];
-} run = { .version = 1, .fault = "", .time = START_TIME };
+} run = { .version = 1, .layout = "", .fault = "", .time = START_TIME };
 
 static struct hr_error *load(const char *path, struct program *program)
 {
@@ -160,10 +161,21 @@ static void put_fragment(int cpu, int32_t tid, struct hr_buf *trace, bool spoile
 		.flags = (run.raw ? 0x100 : 0) |
 			 (strcmp(fault, "truncated") ? 0 : PERF_AUX_FLAG_TRUNCATED),
 	};
-	hr_writer_put(run.writer, &record);
+	if (!strcmp(run.layout, "snapshot")) {
+		record.aux.offset += trace->size;
+		record.aux.flags |= PERF_AUX_FLAG_OVERWRITE;
+	}
+	if (strcmp(run.layout, "bare"))
+		hr_writer_put(run.writer, &record);
+
+	size_t split = strcmp(run.layout, "split") ? 0 : trace->size / 32 * 16;
+
+	if (split)
+		hr_writer_add_aux(run.writer, &body, &(struct iovec){ trace->data, split }, 1);
+	body.offset += split;
 	if (strcmp(fault, "missing"))
-		hr_writer_add_aux(run.writer, &body, &(struct iovec){ trace->data, trace->size },
-				  1);
+		hr_writer_add_aux(run.writer, &body,
+				  &(struct iovec){ trace->data + split, trace->size - split }, 1);
 	run.ring_offsets[cpu] += HR_ALIGN_UP(trace->size, 16);
 }
 
@@ -196,7 +208,8 @@ static void put_trace(void)
 static void put_info(void)
 {
 	HR_AUTO_BUF struct hr_buf info = { 0 };
-	uint64_t header[] = { HR_AUXTRACE_CS_ETM, run.version, (uint64_t)PMU_TYPE << 32 | 2, 0 };
+	uint64_t header[] = { HR_AUXTRACE_CS_ETM, run.version, (uint64_t)PMU_TYPE << 32 | 2,
+			      !strcmp(run.layout, "snapshot") };
 	uint64_t thread_ids =
 		run.ete ? HR_ETM_CONFIG_VMID | HR_ETM_CONFIG_VMID_IS_PID : HR_ETM_CONFIG_CONTEXT_ID;
 
@@ -303,13 +316,15 @@ static struct hr_error *write_recording(const char *path)
 
 static struct hr_error *generate(int argc, char **argv)
 {
-	for (int option; (option = getopt(argc, argv, "erv:k:csf:")) != -1;) {
+	for (int option; (option = getopt(argc, argv, "erv:k:csl:f:")) != -1;) {
 		run.ete |= option == 'e';
 		run.raw |= option == 'r';
 		run.per_cpu |= option == 'c';
 		run.system_time |= option == 's';
 		if (option == 'v')
 			run.version = strtoul(optarg, NULL, 10);
+		else if (option == 'l')
+			run.layout = optarg;
 		else if (option == 'f')
 			run.fault = optarg;
 		else if (option == 'k')

@@ -124,8 +124,7 @@ static struct hr_error *place_rest(struct hr_etm_layout *layout, const struct hr
 				    .time = HR_TIME_LATEST,
 				    .cpu = ring->cpu,
 				    .tid = ring->tid,
-				    .raw = layout->sources.list.items[0].is_ete ? !(start[0] & 1)
-										: false,
+				    .raw = !memcmp(start, HR_ETM_SYNC, sizeof(start)),
 			    });
 	}
 	return NULL;
