@@ -111,7 +111,9 @@ static struct hr_error *add_callers(struct writer *writer, const struct group *c
 
 static int widen(int width, const char *text)
 {
-	return HR_MAX(width, (int)strnlen(text, NAME_WIDTH_LIMIT));
+	int length = (int)HR_MIN(strlen(text), (size_t)NAME_WIDTH_LIMIT);
+
+	return HR_MAX(width, length);
 }
 
 struct hr_error *hr_add_hot_list(struct hr_buf *out, struct hr_event_profile *profile,
