@@ -101,9 +101,3 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	hr_error_free(show(handmade_path(data, size), fields[size / 8 % HR_ARRAY_SIZE(fields)]));
 	return 0;
 }
-
-/* It does not free all of a format that it cannot parse. */
-const char *__lsan_default_suppressions(void)
-{
-	return "leak:libtraceevent\n";
-}

@@ -143,3 +143,9 @@ const char *handmade_path(const void *data, size_t size)
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 	return path;
 }
+
+/* libtraceevent keeps a few bytes of a format that it cannot parse, or when it faults. */
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:libtraceevent\n";
+}
