@@ -20,6 +20,8 @@ foreach(folder base trace bpf hooks clangwrap jit driver)
   add_subdirectory(${folder})
 endforeach()
 
+include(packaging/Package.cmake)
+
 if(HOOKREC_TESTS OR HOOKREC_FUZZ)
   enable_testing()
   add_subdirectory(tests)

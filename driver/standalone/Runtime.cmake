@@ -17,6 +17,8 @@ add_custom_command(
   OUTPUT ${runtime}
   COMMAND ${CMAKE_LINKER} -r --unique --strip-debug --gc-sections -e main -o ${runtime}
           $<TARGET_OBJECTS:hr_standalone> --start-group ${archives} --end-group
+  # Nothing unwinds through it, and the tables are a tenth of the tool.
+  COMMAND ${CMAKE_OBJCOPY} --remove-section=.eh_frame ${runtime}
   DEPENDS hr_standalone $<TARGET_OBJECTS:hr_standalone> hr_driver hr_hooks hr_bpf hr_trace hr_base
   VERBATIM)
 

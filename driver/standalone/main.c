@@ -11,7 +11,7 @@ extern const struct hr_manifest hookrec_manifest __attribute__((weak));
 
 extern const struct hr_command hr_command_record;
 
-struct hr_error *hr_source_open(const char *path, const struct hr_source_options *options,
+struct hr_error *hr_source_open(const char *path, const struct hr_source_options *options HR_UNUSED,
 				struct hr_script **script)
 {
 	static const struct hr_manifest empty;
@@ -21,10 +21,6 @@ struct hr_error *hr_source_open(const char *path, const struct hr_source_options
 		return hr_error_new("cannot run %s: this tool has no compiler and runs only %s; "
 				    "use hookrec itself",
 				    path, hookrec_script_name);
-	if (options->flag_count)
-		return hr_error_new("%s comes too late, since the script is already compiled; give "
-				    "it to `hookrec build`, or use --set",
-				    options->flags[0]);
 	*script = HR_OR_NOMEM(malloc(sizeof(**script)));
 	**script = (struct hr_script){
 		.path = hookrec_script_name,

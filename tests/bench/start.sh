@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# From source to exit, beside bpftrace on the same job. Neither keeps a cache.
+# shellcheck source=common.bash
+source "$(dirname "$0")/common.bash"
+
+cp "$ROOT/examples/count_syscalls.c" plain.c
+{
+	echo '#include "vmlinux.h"'
+	sed 's/if (hookrec_is_target() &&/& BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), real_parent, tgid) \&\&/' plain.c
+	echo 'char LICENSE[] SEC("license") = "Dual MIT/GPL";'
+} >typed.c
+grep -q task_struct typed.c
+
+# bpftrace needs tracefs mounted, so it gets a namespace in which it is.
+cat >count.bt <<'END'
+BEGIN { printf("Counting system calls...\n"); }
+tracepoint:raw_syscalls:sys_enter /pid == cpid/ { @[args->id] = count(); }
+END
+export -f median_seconds
+theirs=$(unshare --mount bash -c 'mount -t debugfs none /sys/kernel/debug 2>/dev/null
+	mount -t tracefs none /sys/kernel/tracing 2>/dev/null
+	median_seconds 10 "bpftrace count.bt -c /bin/echo"')
+plain=$(median_seconds 40 "'$HOOKREC' -e plain.c echo")
+typed=$(median_seconds 40 "'$HOOKREC' -e typed.c echo")
+
+speed_row "\`count_syscalls.c\` around \`echo\`, from source to exit" "$plain" bpftrace "$theirs" \
+	"5 times; aim for 10"
+row "the same with \`\"vmlinux.h\"\` and \`task_struct\`" "$(printf '%.3f s' "$typed")" "the row above" \
+	"$(awk "BEGIN { printf \"%.2f times as long\", $typed / $plain }")" "1.3 times"
