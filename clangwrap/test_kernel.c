@@ -39,16 +39,16 @@ static bool is_pointer(LLVMValueRef value)
 /* These would give a real task where tests make their own, or would act outside the test. */
 static bool is_never_real(const char *name)
 {
-	static const char *const names[] = {
-		"bpf_get_current_task", "bpf_get_current_task_btf",
-		"bpf_send_signal",	"bpf_send_signal_thread",
+	static const char *const prefixes[] = {
+		"bpf_get_current_task", "bpf_task_from_",
+		"bpf_cgroup_",		"bpf_send_signal",
 		"bpf_probe_write_user", "bpf_override_return",
-		"bpf_clone_redirect",	"bpf_sys_bpf",
-		"bpf_sys_close",	"crash_kexec",
+		"bpf_clone_redirect",	"bpf_sys_",
+		"crash_kexec",
 	};
 
-	HR_ARRAY_FOR_EACH(entry, names)
-		if (!strcmp(*entry, name))
+	HR_ARRAY_FOR_EACH(prefix, prefixes)
+		if (hr_skip_prefix(name, *prefix))
 			return true;
 	return false;
 }
@@ -231,6 +231,10 @@ static void retype_programs(struct rewriter *rewriter)
 		if (LLVMCountParams(function) && is_pointer(LLVMGetParam(function, 0)))
 			redirect_context(rewriter, LLVMGetParam(function, 0));
 	}
+	/* A struct_ops map would refuse its programs now. */
+	HR_FOR_EACH_GLOBAL(global, rewriter->module)
+		if (strstr(hr_ir_section(global), ".struct_ops") && !LLVMGetFirstUse(global))
+			LLVMDeleteGlobal(global);
 	/* libbpf has these verified with their callers, and not against types that no longer hold.
 	 */
 	HR_TABLE_FOR_EACH(slot, &rewriter->flow.entered)
@@ -280,5 +284,10 @@ struct hr_error *hr_test_prepare_bpf(LLVMModuleRef module, void *context)
 			HR_TRY(rewrite(&rewriter, instruction));
 	HR_VEC_FOR_EACH(instruction, &rewriter.replaced)
 		LLVMInstructionEraseFromParent(*instruction);
-	return hr_shims_link(module, &rewriter.mocks);
+	HR_TRY(hr_shims_link(module, &rewriter.mocks));
+	/* A kfunc that is no longer called would still be a symbol, with no BTF for libbpf. */
+	HR_FOR_EACH_FUNCTION(function, module)
+		if (LLVMIsDeclaration(function) && !LLVMGetFirstUse(function))
+			LLVMDeleteFunction(function);
+	return NULL;
 }

@@ -45,34 +45,6 @@ static void define_arithmetic(LLVMBuilderRef builder, LLVMValueRef instruction)
 		mask_shift(builder, instruction);
 }
 
-/* Programs often bound a number for the verifier with `asm("%0 &= 255" : "+r"(number))`. */
-static bool translate_mask(LLVMBuilderRef builder, LLVMValueRef call, const char *text)
-{
-	const char *operand = hr_skip_prefix(text + strspn(text, " \t"), "$0 &= ");
-	unsigned int count = LLVMGetNumArgOperands(call);
-	LLVMTypeRef type = LLVMTypeOf(call);
-	LLVMValueRef mask, value;
-	char *end;
-
-	if (!operand || !count || LLVMGetTypeKind(type) != LLVMIntegerTypeKind)
-		return false;
-	/* The operand that is tied to the output comes last. */
-	value = LLVMGetOperand(call, count - 1);
-	if (count == 2 && hr_skip_prefix(operand, "$1")) {
-		mask = LLVMGetOperand(call, 0);
-		end = (char *)operand + 2;
-	} else {
-		mask = LLVMConstInt(type, strtoll(operand, &end, 0), true);
-	}
-	if (end == operand || end[strspn(end, " \t\n;")] || LLVMTypeOf(value) != type ||
-	    LLVMGetTypeKind(LLVMTypeOf(mask)) != LLVMIntegerTypeKind)
-		return false;
-	hr_ir_build_before(builder, call);
-	hr_ir_replace(call, LLVMBuildAnd(builder, value,
-					 LLVMBuildIntCast2(builder, mask, type, true, ""), ""));
-	return true;
-}
-
 /* What the host cannot run fails the tests that get there, and not the whole file. */
 static struct hr_error *replace_assembly(struct hr_test_plan *plan, LLVMBuilderRef builder,
 					 LLVMValueRef call)
@@ -84,7 +56,7 @@ static struct hr_error *replace_assembly(struct hr_test_plan *plan, LLVMBuilderR
 	LLVMValueRef trap;
 
 	if (!text[strspn(text, " \t\n")] || hr_has_suffix(text, "call 12") ||
-	    translate_mask(builder, call, text))
+	    hr_translate_assembly(builder, call))
 		return NULL;
 	hr_ir_build_before(builder, call);
 	trap = LLVMBuildCall2(builder, LLVMFunctionType(nothing, NULL, 0, false),

@@ -14,6 +14,9 @@ HR_MUST_USE struct hr_error *hr_test_call_as_helper(struct hr_test_plan *plan, L
 HR_MUST_USE struct hr_error *hr_test_reach_programs(const struct hr_test_plan *plan,
 						    LLVMModuleRef module, struct hr_reach *reach);
 
+/* Replaces a call of inline assembly by plain IR, if it is of the simple kind. */
+bool hr_translate_assembly(LLVMBuilderRef builder, LLVMValueRef call);
+
 /* The helper, extra or kfunc that an instruction calls; NULL if it is no such call. */
 const char *hr_test_called(const struct hr_test_plan *plan, LLVMValueRef instruction);
 

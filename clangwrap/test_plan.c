@@ -147,10 +147,57 @@ static struct hr_error *note_mock(struct hr_test_plan *plan, LLVMValueRef name)
 	return NULL;
 }
 
+/* The loader would fill these in for one engine only. Every feature that it probes for is there. */
+static void fix_kconfig(const struct hr_test_plan *plan, LLVMModuleRef module,
+			LLVMValueRef variable)
+{
+	const char *name = hr_ir_name(variable);
+	LLVMTypeRef type = LLVMGlobalGetValueType(variable);
+	LLVMValueRef fixed = LLVMAddGlobal(module, type, "");
+	uint64_t value = !strcmp(name, "LINUX_KERNEL_VERSION") ? hr_kernel_version()
+			 : hr_skip_prefix(name, "LINUX_HAS_")  ? 1
+							       : plan->kconfig(name);
+
+	LLVMSetInitializer(fixed, LLVMGetTypeKind(type) == LLVMIntegerTypeKind
+					  ? LLVMConstInt(type, value, false)
+					  : LLVMConstNull(type));
+	LLVMSetGlobalConstant(fixed, true);
+	LLVMSetLinkage(fixed, LLVMPrivateLinkage);
+	LLVMReplaceAllUsesWith(variable, fixed);
+	LLVMDeleteGlobal(variable);
+}
+
+/* The kernel engine can only take a constant format, so `char format[] = "..."` becomes one. */
+static void make_format_constant(LLVMValueRef call)
+{
+	LLVMValueRef start = LLVMGetOperand(call, 0), text = NULL;
+	LLVMValueRef array = LLVMIsAGetElementPtrInst(start) ? LLVMGetOperand(start, 0) : start;
+
+	if (!LLVMIsAAllocaInst(array) ||
+	    (start != array && !LLVMIsNull(LLVMGetOperand(start, LLVMGetNumOperands(start) - 1))))
+		return;
+	for (LLVMUseRef use = LLVMGetFirstUse(array); use; use = LLVMGetNextUse(use)) {
+		LLVMValueRef user = LLVMGetUser(use);
+		LLVMUseRef next = LLVMIsAGetElementPtrInst(user) ? LLVMGetFirstUse(user) : NULL;
+
+		if (LLVMIsAMemCpyInst(user) && !text)
+			text = LLVMGetOperand(user, 1);
+		else if (!hr_skip_prefix(hr_ir_callee_name(user), "llvm.lifetime") &&
+			 hr_ir_called_helper(next ? LLVMGetUser(next) : user) !=
+				 hr_ir_called_helper(call))
+			return;
+	}
+	if (text && LLVMIsAGlobalVariable(text) && LLVMIsGlobalConstant(text))
+		LLVMSetOperand(call, 0, text);
+}
+
 struct hr_error *hr_test_survey(LLVMModuleRef module, void *context)
 {
 	struct hr_test_plan *plan = context;
 
+	HR_FOR_EACH_GLOBAL(global, module)
+		if (LLVMIsDeclaration(global) && !strcmp(hr_ir_section(global), ".kconfig"))
+			fix_kconfig(plan, module, global);
 	HR_FOR_EACH_FUNCTION(function, module) {
 		if (hr_is_program(function))
 			HR_VEC_PUSH(&plan->programs,
@@ -160,6 +207,9 @@ struct hr_error *hr_test_survey(LLVMModuleRef module, void *context)
 		HR_FOR_EACH_INSTRUCTION(call, function) {
 			const char *callee = hr_ir_callee_name(call);
 
+			if (hr_has_suffix(hr_helper_name(hr_ir_called_helper(call)) ?: "",
+					  "printk"))
+				make_format_constant(call);
 			if (!strcmp(callee, "hookrec_test_mock"))
 				HR_TRY(note_mock(plan, LLVMGetOperand(call, 0)));
 			/* It becomes one thing to mock, and leaves the mocks of its own helpers

@@ -36,10 +36,11 @@ struct hr_mock_slot {
 	enum hr_mock_result result;
 };
 
-/* Zeroed, but for the first two members. */
+/* Zeroed, but for the first three members. */
 struct hr_test_plan {
 	bool for_kernel; /* rewrite the BPF half for BPF_PROG_TEST_RUN */
 	bool (*is_built_in)(const char *helper);
+	uint64_t (*kconfig)(const char *option);
 
 	HR_VEC(struct hr_test_program) programs;
 	HR_VEC(char *) mocked; /* every name that a will_return() holds */

@@ -53,6 +53,7 @@ static long call_helper(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t
 	const union hr_argument arguments[] = { { a }, { b }, { c }, { d }, { e } };
 	struct target target = id < CACHED_IDS && cache[id].name ? cache[id] : find_target(id);
 	const struct hr_mock *mock;
+	long result;
 
 	if (id < CACHED_IDS)
 		cache[id] = target;
@@ -63,7 +64,12 @@ static long call_helper(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t
 		return use_mock(mock, arguments);
 	if (!target.emulated)
 		hr_trial_check(hr_mock_missing(target.name));
-	return target.emulated(&hr_trial.emulator, arguments);
+	result = target.emulated(&hr_trial.emulator, arguments);
+	/* The test may have called a program's function itself, and no run will end. */
+	if (!hr_trial.verdict->running &&
+	    (strstr(target.name, "_submit") || strstr(target.name, "_output")))
+		hr_events_deliver();
+	return result;
 }
 
 void hookrec_test_mock(const char *name, const char *file, int line, unsigned long value,

@@ -114,6 +114,9 @@ struct hr_error *hr_judge(struct hr_attempt attempt, enum hr_engines engines,
 		attempt.engine = &hr_native_engine;
 		HR_TRY(hr_attempt_run(&attempt, &native));
 	}
+	/* It has failed, and a second wait would not change that. */
+	if (engines == HR_ENGINES_BOTH && native.timed_out)
+		engines = HR_ENGINES_NATIVE;
 	if (engines & HR_ENGINES_KERNEL) {
 		attempt.engine = &hr_kernel_engine;
 		HR_TRY(hr_attempt_run(&attempt, &kernel));

@@ -182,7 +182,6 @@ struct hr_error *hr_attempt_run(const struct hr_attempt *attempt, struct hr_outc
 	};
 	const struct hr_verdict *verdict = channels.verdict;
 	pid_t parent = getpid();
-	bool timed_out;
 	int status = 0;
 
 	fflush(NULL);
@@ -192,7 +191,7 @@ struct hr_error *hr_attempt_run(const struct hr_attempt *attempt, struct hr_outc
 		return hr_error_errno(errno, "cannot start a process for a test");
 	if (!outcome->pid)
 		be_child(attempt, &channels, parent);
-	timed_out = !wait_for(outcome->pid, &channels, attempt->timeout_ns);
+	outcome->timed_out = !wait_for(outcome->pid, &channels, attempt->timeout_ns);
 	kill(-outcome->pid, SIGKILL);
 	kill(outcome->pid, SIGKILL);
 	/* Taking a process apart is slow, more so with BPF objects: the next test need not wait. */
@@ -206,7 +205,7 @@ struct hr_error *hr_attempt_run(const struct hr_attempt *attempt, struct hr_outc
 	outcome->status = verdict->finished ? verdict->status : HR_FAILED;
 	outcome->unrepeatable = verdict->unrepeatable;
 	if (!verdict->finished) {
-		describe_death(attempt, verdict, status, timed_out, &outcome->message);
+		describe_death(attempt, verdict, status, outcome->timed_out, &outcome->message);
 	} else if (outcome->status != HR_PASSED) {
 		hr_buf_add(&outcome->message, verdict->message,
 			   strnlen(verdict->message, sizeof(verdict->message)));

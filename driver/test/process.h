@@ -45,6 +45,7 @@ struct hr_verdict {
 struct hr_outcome {
 	enum hr_status status;
 	pid_t pid;
+	bool timed_out;
 	bool unrepeatable;
 	struct hr_buf message;
 	struct hr_buf output;

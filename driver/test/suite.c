@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <gelf.h>
 
+#include "driver/test/kconfig.h"
 #include "driver/test/trial.h"
 
 enum {
@@ -37,6 +38,7 @@ static struct hr_error *compile(struct hr_suite *suite, const struct hr_suite_op
 
 	suite->plan.for_kernel = options->kernel;
 	suite->plan.is_built_in = is_built_in;
+	suite->plan.kconfig = hr_kconfig_value;
 	suite->coverage.plan = &suite->plan;
 	source.testing = true;
 	source.resolve = hr_trial_resolve;
@@ -135,10 +137,8 @@ struct hr_error *hr_suite_open(const char *path, const struct hr_suite_options *
 
 void hr_suite_close(struct hr_suite *suite)
 {
-	HR_VEC_FOR_EACH(rejection, &suite->rejections) {
-		free(rejection->program);
+	HR_VEC_FOR_EACH(rejection, &suite->rejections)
 		hr_error_free(rejection->error);
-	}
 	HR_VEC_DEINIT(&suite->rejections);
 	HR_VEC_DEINIT(&suite->tests);
 	hr_object_close_ptr(&suite->object);

@@ -13,7 +13,7 @@ struct hr_suite_options {
 
 /* A program that the verifier rejects as its true type. */
 struct hr_rejection {
-	char *program;
+	const char *program;
 	struct hr_error *error;
 };
 

@@ -3,6 +3,7 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <ucontext.h>
@@ -91,14 +92,33 @@ static struct hr_error *fill_slot(void *context HR_UNUSED, const char *name, uin
 		      : NULL;
 }
 
+static uint32_t first_allowed_cpu(void)
+{
+	cpu_set_t allowed;
+
+	if (!sched_getaffinity(0, sizeof(allowed), &allowed))
+		for (uint32_t cpu = 0; cpu < CPU_SETSIZE; cpu++)
+			if (CPU_ISSET(cpu, &allowed))
+				return cpu;
+	return 0;
+}
+
 static uint32_t current_cpu(void)
 {
 	return hr_trial.emulator.cpu;
 }
 
+static void fail_for_hooks(struct hr_error *error)
+{
+	hr_trial_check(hr_error_new("the test %s%s", hr_trial.verdict->at[0] ? "then " : "",
+				    error->message));
+}
+
 struct hr_error *hr_trial_create_hooks(const struct hr_suite *suite, struct hr_hooks **hooks)
 {
-	struct hr_hooks_options options = { .log = suite->log, .current_cpu = current_cpu };
+	struct hr_hooks_options options = { .log = suite->log,
+					    .current_cpu = current_cpu,
+					    .fail = fail_for_hooks };
 
 	HR_TRY(hr_hooks_create(&options, hooks));
 	return hr_hooks_add(*hooks, suite->script, hr_object_bpf(suite->object));
@@ -124,6 +144,7 @@ static struct hr_error *set_up(const struct hr_attempt *attempt)
 	hr_trial.emulator = (struct hr_emulator){
 		.hooks = hr_trial.hooks,
 		.manifest = hr_trial.manifest,
+		.cpu = first_allowed_cpu(),
 		.pid_tgid = pid << 32 | pid,
 		.fail = hr_trial_check,
 		.perf_output = hr_events_add,

@@ -26,41 +26,46 @@ static struct hr_error *load(const struct hr_script *script, const struct hr_sui
 	return hr_object_load(object);
 }
 
-/* A kernel that lacks a program's type or target says nothing against the program. */
-static struct hr_error *judge(struct hr_suite *suite, const char *program, struct hr_error *error)
+/* A machine that lacks a program's type or target says nothing against the program. */
+static void excuse(const struct hr_suite *suite, struct hr_error *error, struct hr_error **last)
 {
-	HR_AUTO_ERROR struct hr_error *owned = error;
-
-	if (error && error->code != EACCES) {
+	if (!*last || strcmp((*last)->message, error->message) != 0)
 		hr_warn(suite->log, "not verified as its true type: %s", error->message);
-	} else if (error) {
-		HR_VEC_PUSH(&suite->rejections,
-			    (struct hr_rejection){ HR_OR_NOMEM(strdup(program)), error });
-		owned = NULL;
-	}
-	return NULL;
+	hr_error_free(*last);
+	*last = error;
 }
 
 struct hr_error *hr_suite_verify(struct hr_suite *suite, const struct hr_suite_options *options)
 {
 	HR_CLEANUP(hr_source_close_ptr) struct hr_script *script = NULL;
 	HR_AUTO_ERROR struct hr_error *together = NULL;
+	HR_AUTO_ERROR struct hr_error *excused = NULL;
 	struct hr_source_options source = options->source;
-	struct hr_script alone;
 	HR_AUTO_FREE void *image = NULL;
+	struct hr_script alone;
+	struct hr_error *error;
 
 	if (!suite->plan.programs.count)
 		return NULL;
 	source.resolve = hr_hooks_resolve;
 	/* The first compile has shown the warnings. */
 	source.log = NULL;
-	HR_TRY(hr_source_open(suite->path, &source, &script));
-	together = load(script, options, NULL);
-	if (!together)
+	error = hr_source_open(suite->path, &source, &script);
+	if (error) {
+		excuse(suite, error, &excused);
+		return NULL;
+	}
+	if (!(together = load(script, options, NULL)))
 		return NULL;
 	alone = *script;
 	alone.object = image = HR_OR_NOMEM(hr_object_without_relocations(script, false));
-	HR_VEC_FOR_EACH(program, &suite->plan.programs)
-		HR_TRY(judge(suite, program->name, load(&alone, options, program->name)));
+	HR_VEC_FOR_EACH(program, &suite->plan.programs) {
+		error = load(&alone, options, program->name);
+		if (error && error->code == EACCES)
+			HR_VEC_PUSH(&suite->rejections,
+				    (struct hr_rejection){ program->name, error });
+		else if (error)
+			excuse(suite, error, &excused);
+	}
 	return NULL;
 }

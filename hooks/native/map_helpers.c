@@ -133,6 +133,19 @@ HR_HELPER(tail_call)
 	_longjmp(emulator->escape, HR_ESCAPE_TAIL_CALL);
 }
 
+/* The low bits of the flags are the verdict for an empty slot. */
+HR_HELPER(redirect_map)
+{
+	const uint64_t verdict_bits = XDP_ABORTED | XDP_DROP | XDP_PASS | XDP_TX;
+	struct hr_native_map *map = native_at(emulator, arg[0].pointer);
+
+	if (arg[2].u64 & ~(verdict_bits | BPF_F_BROADCAST | BPF_F_EXCLUDE_INGRESS))
+		return XDP_ABORTED;
+	if ((arg[2].u64 & BPF_F_BROADCAST) || hr_native_map_lookup(map, &arg[1].u32, 0))
+		return XDP_REDIRECT;
+	return arg[2].u64 & verdict_bits;
+}
+
 HR_HELPER(ringbuf_reserve)
 {
 	struct hr_native_map *ring = native_at(emulator, arg[0].pointer);
@@ -210,6 +223,7 @@ const struct hr_emulated hr_emulated_map_helpers[] = {
 	{ "bpf_task_storage_get", task_storage_get },
 	{ "bpf_task_storage_delete", task_storage_delete },
 	{ "bpf_tail_call", tail_call },
+	{ "bpf_redirect_map", redirect_map },
 	{ "bpf_ringbuf_reserve", ringbuf_reserve },
 	{ "bpf_ringbuf_submit", ringbuf_submit },
 	{ "bpf_ringbuf_discard", ringbuf_discard },

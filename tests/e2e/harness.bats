@@ -68,7 +68,7 @@ check_failures() {
 	cp "$DATA/failing.c" .
 	hr test --engine="$1" failing.c
 	assert_status 1
-	assert_equal "${lines[-1]}" "1 passed, 14 failed, 1 skipped"
+	assert_equal "${lines[-1]}" "1 passed, 15 failed, 1 skipped"
 	assert_contains "$(section wrong_number)" \
 		"failing.c:$(line_of '(answer, 42)' failing.c): assert_int_equal(answer, 42) failed"
 	assert_contains "$(section wrong_number)" "41 != 42"
@@ -83,6 +83,7 @@ check_failures() {
 	assert_contains "$(section no_program)" "is not a BPF program; the script's programs are: typed,"
 	assert_contains "$(section unused_mock)" \
 		"failing.c:$(line_of '(bpf_ktime_get_ns, 100)' failing.c): unused mock: bpf_ktime_get_ns"
+	assert_contains "$(section no_map)" "the test passed something that is no map"
 	assert_contains "$(section mistyped_mock)" "did you mean 'bpf_ktime_get_ns'?"
 	assert_contains "$(section missing_mock)" "bpf_send_signal is neither built in nor mocked"
 	assert_contains "$(section packet_as_context)" "run it with hookrec_run_packet()"
@@ -177,10 +178,10 @@ check_failures() {
 	cat >limits.c <<-'END'
 		struct { __uint(type, BPF_MAP_TYPE_RINGBUF); __uint(max_entries, 4096); } ring SEC(".maps");
 		SEC("raw_tp/sys_enter") int reserve(void *ctx) { void *p = bpf_ringbuf_reserve(&ring, 8, 0); if (p) bpf_ringbuf_submit(p, 0); return !!p; }
-		SEC("raw_tp/sys_enter") int add(u64 *ctx) { u64 x = ctx[0]; asm volatile("%0 += 2" : "+r"(x)); return x; }
-		SEC("raw_tp/sys_enter") int mask(u64 *ctx) { u64 x = ctx[0]; asm volatile("%0 &= 0xf" : "+r"(x)); return x; }
+		SEC("raw_tp/sys_enter") int add(u64 *ctx) { u64 x = ctx[0]; asm volatile("r1 = 2; %0 += r1" : "+r"(x) : : "r1"); return x; }
+		SEC("raw_tp/sys_enter") int mask(u64 *ctx) { u64 x = ctx[0]; asm volatile("%0 &= 0xf; if %0 <= %1 goto +1; %0 = %1" : "+r"(x) : "i"(5)); return x; }
 		SEC("perfhook:test") void pointer(void) { will_return(bpf_ringbuf_reserve, &(u64){ 0 }); will_return(bpf_ringbuf_submit, 0); hookrec_run(reserve, NULL, 0); }
-		SEC("perfhook:test") void masks(void) { assert_int_equal(hookrec_run(mask, &(u64){ 0x123 }, 8), 3); }
+		SEC("perfhook:test") void masks(void) { assert_int_equal(hookrec_run(mask, &(u64){ 0x123 }, 8) * hookrec_run(mask, &(u64){ 9 }, 8), 15); }
 		SEC("perfhook:test") void adds(void) { assert_int_equal(hookrec_run(add, &(u64){ 1 }, 8), 3); }
 	END
 	hr test limits.c
@@ -189,15 +190,26 @@ check_failures() {
 	assert_matches "$(section adds)" "fails natively and passes in the kernel.*inline assembly"
 }
 
+@test "a probe's program can be tested where the probed file is missing" {
+	cat >probed.c <<-'END'
+		SEC("exec=./server;h=handle req->size flags")
+		int on_handle(void *ctx, int err, long size, long flags) { return size + flags; }
+		SEC("perfhook:test") void adds(void) { assert_int_equal(on_handle(NULL, 0, 3, 4), 7); }
+	END
+	hr test probed.c
+	assert_status 0
+	assert_contains "$stderr" "./server"
+}
+
 @test "TAP and JUnit reports hold every result, also of a file that does not compile" {
 	need_tool xmllint
 	cp "$DATA/failing.c" 'a #1 & b.c'
 	echo 'int broken(' >broken.c
 	hr test --engine=native --format=tap 'a #1 & b.c' broken.c
 	assert_status 1
-	assert_equal "${lines[1]}" "1..17"
-	assert_equal "$(grep -c '^not ok [0-9]' <<<"$output")" 15
-	assert_contains "$output" 'ok 15 - a \#1 & b.c: is_skipped # SKIP'
+	assert_equal "${lines[1]}" "1..18"
+	assert_equal "$(grep -c '^not ok [0-9]' <<<"$output")" 16
+	assert_contains "$output" 'ok 16 - a \#1 & b.c: is_skipped # SKIP'
 	assert_equal "$(grep -vcE '^(ok|not ok|#|TAP|1\.\.)' <<<"$output")" 0
 
 	hr test --engine=native --format=junit 'a #1 & b.c' broken.c
@@ -205,7 +217,7 @@ check_failures() {
 	echo "$output" >report.xml
 	assert_equal "$(xmllint --xpath 'concat(/testsuites/@tests, " ", count(//testcase), " ",
 		//testsuite[1]/@failures, " ", count(//failure), " ", count(//skipped))' report.xml)" \
-		"17 17 14 15 1"
+		"18 18 15 16 1"
 	assert_contains "$(xmllint --xpath 'string(//testcase[@name="wrong_string"]/system-out)' report.xml)" '<&"'
 }
 

@@ -2,8 +2,12 @@
 # hookrec test on other kernels: the same files pass in both engines there.
 
 test_tests_pass_in_both_engines() {
-	hr test --engine=both --timeout 100s "$ROOT"/tests/e2e/data/harness/{tracing,events}.c
+	local flags=(-DWITH_METADATA -DROUNDS=100)
+
+	[[ $KERNEL != 6.1 ]] || flags+=(-DWITHOUT_KFUNCS)
+	hr test --engine=both --quiet --timeout 100s "${flags[@]}" \
+		"$ROOT"/tests/e2e/data/harness/{tracing,events,random_packets}.c
 	assert_status 0
 	assert_equal "$stderr" ""
-	assert_lacks "$output" "native only"
+	assert_matches "$output" '^2[0-9] passed, 0 failed$'
 }

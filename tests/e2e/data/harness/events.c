@@ -119,10 +119,12 @@ int jumps;
 SEC("tracepoint/raw_syscalls/sys_enter")
 int jump(struct trace_event_raw_sys_enter *ctx)
 {
+	u32 index = ctx->id;
+
 	jumps++;
-	if (ctx->id == 100)
+	if (index == 100)
 		bpf_tail_call_static(ctx, &targets, 1);
-	bpf_tail_call(ctx, &targets, ctx->id);
+	bpf_tail_call(ctx, &targets, index);
 	return -1;
 }
 

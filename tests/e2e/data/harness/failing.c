@@ -74,6 +74,13 @@ TEST(no_program)
 	hookrec_run(recurse, NULL, 0);
 }
 
+TEST(no_map)
+{
+	u32 key = 0;
+
+	bpf_map_lookup_elem(&key, &key);
+}
+
 TEST(unused_mock)
 {
 	will_return(bpf_ktime_get_ns, 100);

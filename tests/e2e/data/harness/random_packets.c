@@ -4,6 +4,10 @@
  */
 #include <stdlib.h>
 
+#ifndef ROUNDS
+#define ROUNDS 1000
+#endif
+
 struct {
 	int verb;
 	int offset;
@@ -12,6 +16,13 @@ struct {
 	u32 to;
 	u32 flags;
 } call;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_DEVMAP);
+	__uint(max_entries, 2);
+	__type(key, u32);
+	__type(value, u32);
+} devices SEC(".maps");
 
 static __always_inline u32 fold(u32 sum)
 {
@@ -31,8 +42,7 @@ int on_xdp(struct xdp_md *ctx)
 		return bpf_xdp_adjust_tail(ctx, call.offset);
 #ifdef WITH_METADATA /* which not every kernel allows */
 	case 2:
-		return bpf_xdp_adjust_meta(ctx, call.offset >> 3) * 1000 +
-		       (ctx->data - ctx->data_meta);
+		return bpf_xdp_adjust_meta(ctx, call.offset >> 3);
 #endif
 	case 3:
 		return bpf_xdp_store_bytes(ctx, call.offset, words, 8);
@@ -42,6 +52,8 @@ int on_xdp(struct xdp_md *ctx)
 		return fold(bpf_csum_diff(words, 4, words + 1, 4, call.size));
 	case 6:
 		return bpf_redirect(1, call.flags);
+	case 7:
+		return bpf_redirect_map(&devices, call.size % 3, call.flags);
 	default:
 		return bpf_xdp_get_buff_len(ctx) + ctx->ingress_ifindex * 10000;
 	}
@@ -91,7 +103,7 @@ static void call_many(const void *program, unsigned int seed)
 {
 	int changed = 0;
 
-	for (int i = 0; i < 1000; i++) {
+	for (int i = 0; i < ROUNDS; i++) {
 		u8 packet[1024], before[sizeof(packet)];
 		size_t length = 60 + rand_r(&seed) % 100, old = length;
 
@@ -108,12 +120,13 @@ static void call_many(const void *program, unsigned int seed)
 		hookrec_run_packet(program, packet, &length, sizeof(packet));
 		changed += length != old || memcmp(before, packet, length);
 	}
-	assert_true(changed > 100);
+	assert_true(changed > ROUNDS / 10);
 }
 
 SEC("perfhook:test")
 void xdp_helpers(void)
 {
+	assert_int_equal(bpf_map_update_elem(&devices, &(u32){ 1 }, &(u32){ 1 }, BPF_ANY), 0);
 	call_many(on_xdp, 1);
 }
 

@@ -94,6 +94,7 @@ void constants_can_change_between_runs(void)
 SEC("perfhook:test")
 void each_cpu_has_its_own_value(void)
 {
+	hookrec_set_cpu(0);
 	enter(1);
 	hookrec_set_cpu(1);
 	enter(1);
@@ -135,7 +136,7 @@ void built_in_helpers_give_the_truth(void)
 	u64 before = bpf_ktime_get_ns();
 
 	hookrec_set_comm("tester");
-	assert_int_equal(hookrec_run(identify, NULL, 0), 0);
+	assert_int_equal(hookrec_run(identify, NULL, 0), bpf_get_smp_processor_id());
 	assert_in_range(seen[0], before, seen[1]);
 	assert_in_range(seen[1], seen[0], bpf_ktime_get_ns());
 	assert_int_equal(seen[2] >> 32, getpid());
@@ -298,6 +299,65 @@ void loops_call_back(void)
 	event.sample_period = 0;
 	assert_int_equal(hookrec_run(sample, &event, sizeof(event)), 0);
 }
+
+extern struct task_struct *bpf_task_from_pid(int pid) __ksym;
+extern void bpf_task_release(struct task_struct *task) __ksym;
+extern unsigned int LINUX_KERNEL_VERSION __kconfig;
+
+/* Its offsets are not the kernel's. */
+struct task_struct___own {
+	unsigned int in_execve : 1;
+	int tgid;
+} __attribute__((preserve_access_index));
+
+__noinline int first_argument(struct pt_regs *regs)
+{
+	return PT_REGS_PARM1(regs);
+}
+
+SEC("uprobe")
+int portable(struct pt_regs *regs)
+{
+	struct task_struct___own *task = (void *)PT_REGS_PARM2(regs);
+	char format[] = "Linux %d\n";
+
+	bpf_trace_printk(format, sizeof(format), LINUX_KERNEL_VERSION >> 16 > 4);
+	return first_argument(regs) + BPF_CORE_READ(task, tgid) +
+	       BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
+}
+
+SEC("perfhook:test")
+void relocations_keep_the_compiled_layout(void)
+{
+	struct pt_regs regs = { 0 };
+
+	PT_REGS_PARM1(&regs) = 100;
+	PT_REGS_PARM2(&regs) = (long)&(struct task_struct___own){ 1, 20 };
+	assert_int_equal(hookrec_run(portable, &regs, sizeof(regs)), 121);
+	assert_string_equal(hookrec_output(), "Linux 1\n");
+}
+
+#ifndef WITHOUT_KFUNCS
+SEC("tp_btf/sched_wakeup")
+int find_init(void *ctx)
+{
+	struct task_struct *task = bpf_task_from_pid(1);
+	int tgid = task ? task->tgid : -1;
+
+	if (task)
+		bpf_task_release(task);
+	return tgid;
+}
+
+SEC("perfhook:test")
+void kfuncs_can_be_mocked(void)
+{
+	will_return(bpf_task_from_pid, &(struct task_struct){ .tgid = 9 });
+	will_return(bpf_task_from_pid, NULL);
+	assert_int_equal(hookrec_run(find_init, NULL, 0), 9);
+	assert_int_equal(hookrec_run(find_init, NULL, 0), -1);
+}
+#endif
 
 SEC("syscall")
 int double_it(struct { int value; } * ctx)
