@@ -50,7 +50,7 @@ void hr_asm_atomic(struct hr_asm *code, int op, int base, int src)
 
 static void load_wide(struct hr_asm *code, int dst, int kind, int32_t imm)
 {
-	hr_asm_emit(code, BPF_LD | BPF_DW | BPF_IMM, dst, kind, 0, imm);
+	hr_asm_emit(code, HR_WIDE_LOAD, dst, kind, 0, imm);
 	hr_asm_emit(code, 0, 0, 0, 0, 0);
 }
 

@@ -5,6 +5,9 @@
 
 #include "base/buf.h"
 
+/* The opcode that takes two slots, and loads 64 bits. Its mode, BPF_IMM, is 0. */
+#define HR_WIDE_LOAD (BPF_LD | BPF_DW)
+
 /* Zeroed is empty. As with any hr_buf, check `bytes` once at the end. */
 struct hr_asm {
 	struct hr_buf bytes;

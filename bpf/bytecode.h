@@ -106,7 +106,7 @@ static inline bool hr_insn_is_exit(const struct bpf_insn *insn)
 
 static inline bool hr_insn_is_wide(const struct bpf_insn *insn)
 {
-	return insn->code == (BPF_LD | BPF_DW | BPF_IMM);
+	return insn->code == HR_WIDE_LOAD;
 }
 
 /* New instructions, whose jumps stay among themselves or go to their end. */

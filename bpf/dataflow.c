@@ -219,8 +219,7 @@ static long depth_of_copy(const struct bpf_insn *copy, const struct bpf_insn *en
 {
 	for (const struct bpf_insn *insn = copy + 1; insn < end; insn++)
 		if (insn->dst_reg == copy->dst_reg)
-			return insn->code == (BPF_ALU64 | BPF_ADD | BPF_K) ? -(long)insn->imm
-									   : WHOLE_STACK;
+			return insn->code == (BPF_ALU64 | BPF_ADD) ? -(long)insn->imm : WHOLE_STACK;
 	return WHOLE_STACK;
 }
 

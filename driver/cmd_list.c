@@ -197,15 +197,16 @@ static int list_patterns(struct listing *listing, char **patterns)
 {
 	int status = 0;
 
-	do {
+	/* With no pattern there is one round, for everything. */
+	for (char **pattern = patterns; pattern == patterns || (*patterns && *pattern); pattern++) {
 		struct hr_error *error;
 
 		listing->shown = 0;
-		error = list_pattern(listing, *patterns);
+		error = list_pattern(listing, *pattern);
 		if (!error && !listing->shown)
-			error = hr_error_new("nothing matches '%s'", *patterns ?: "*");
+			error = hr_error_new("nothing matches '%s'", *pattern ?: "*");
 		status |= hr_fail(error, HR_EXIT_FAILURE);
-	} while (*patterns && *++patterns);
+	}
 	hr_close_ptr(&listing->tracefs);
 	return status;
 }

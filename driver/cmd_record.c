@@ -119,6 +119,25 @@ static struct hr_error *point_to_help(struct hr_error *error)
 						    : "hookrec record");
 }
 
+/* Whether the command's place holds a script: `hookrec x.c`, as a "#!" line would run it. */
+static bool is_bare_script(const struct hr_run_options *options, const char *word)
+{
+	return word && (hr_has_suffix(word, ".c") || hr_has_suffix(word, ".o")) &&
+	       !options->scripts.count &&
+	       (!options->record.events.events.count || access(word, X_OK));
+}
+
+static int next_option(const struct hr_run_options *options, int argc, char **argv,
+		       const struct option *all)
+{
+	int code = getopt_long(argc, argv, "+:e:D:U:I:qvh" HR_RECORD_SHORT_OPTIONS, all, NULL);
+
+	if (code != -1 || !strcmp(argv[optind - 1], "--") || !is_bare_script(options, argv[optind]))
+		return code;
+	optarg = argv[optind++];
+	return 'e';
+}
+
 /* Sets `done` if there is nothing left to run. */
 static struct hr_error *parse(struct hr_run_options *options, int argc, char **argv, bool *done)
 {
@@ -127,8 +146,7 @@ static struct hr_error *parse(struct hr_run_options *options, int argc, char **a
 
 	memcpy(all, own_options, sizeof(own_options));
 	hr_record_long_options(all + HR_ARRAY_SIZE(own_options));
-	while ((code = getopt_long(argc, argv, "+:e:D:U:I:qvh" HR_RECORD_SHORT_OPTIONS, all,
-				   NULL)) != -1) {
+	while ((code = next_option(options, argc, argv, all)) != -1) {
 		if (code == '?' || code == ':')
 			return point_to_help(hr_option_error(code, argv, all));
 		if (code == 'h')
@@ -147,13 +165,8 @@ static struct hr_error *parse(struct hr_run_options *options, int argc, char **a
 
 static struct hr_error *complete(struct hr_run_options *options)
 {
-	const char *first = options->command ? options->command[0] : "";
-
 	if (options->scripts.count)
 		return NULL;
-	if ((hr_has_suffix(first, ".c") || hr_has_suffix(first, ".o")) && access(first, X_OK))
-		return hr_error_new("'%s' is no command; to run a script, write `hookrec -e %s`",
-				    first, first);
 	if (options->assignments.count || options->arguments.count || options->only_target)
 		return hr_error_new("--set, --arg and --only-target need a script: -e SCRIPT.c");
 	return options->record.events.events.count

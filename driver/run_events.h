@@ -43,5 +43,5 @@ bool hr_bpf_stdout_is_used(const struct hr_event_list *events);
 /* After the recorder has opened. */
 HR_MUST_USE struct hr_error *hr_bpf_stdout_init(struct hr_bpf_stdout *reader,
 						const struct hr_event_list *events);
-void hr_bpf_stdout_read(const struct hr_bpf_stdout *reader, const struct perf_event_header *record,
+void hr_bpf_stdout_read(const struct hr_bpf_stdout *reader, const struct perf_event_header *header,
 			struct hr_buf *out);

@@ -1,5 +1,6 @@
 # Signals, full disks and other faults: no program, child or earlier recording is left or lost.
 # shellcheck disable=SC2016,SC2154 # single quotes are for inner shells; run.bash sets $pid
+# shellcheck disable=SC2030,SC2031 # each test sets its own variables before it reads them
 load common
 load run
 

@@ -114,6 +114,13 @@ refuse() {
 	assert_equal "$output" $'start\nstart\ncalls 7\ncalls 7'
 }
 
+@test "a script can be executed, and takes options" {
+	{ echo '#!/usr/bin/env hookrec' && cat "$DATA/count.c"; } >tool.c
+	chmod +x tool.c
+	PATH=$BUILD:$PATH run --separate-stderr timeout 60 ./tool.c --only-target "$CALL" 3
+	assert_equal "$output" $'start\ncalls 3'
+}
+
 @test "with -o - nothing but the recording goes to standard output" {
 	need_tool perf
 	"$HOOKREC" -e "$DATA/faults.c" -o - sh -c 'echo noise; exec "$0" 9' "$CALL" 2>err >piped

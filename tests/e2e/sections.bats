@@ -158,7 +158,7 @@ assert_libbpf_results() {
 	for i in 1 2 3 4 5 6; do
 		echo "long n$i; SEC(\"syscalls:sys_enter_getppid\") int f$i(void *c) { n$i++; return 0; }"
 	done >many.c
-	echo 'SEC("perfhook:record_end") void end(void) { printf("%ld\n", n1+n2+n3+n4+n5+n6); }' >>many.c
+	echo 'SEC("perfhook:record_end") void end(void) { printf("%ld", n1+n2+n3+n4+n5+n6); }' >>many.c
 	hr -e many.c --only-target "$CALL" 10
 	assert_equal "$output" 60
 }

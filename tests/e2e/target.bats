@@ -1,5 +1,6 @@
 # hookrec_is_target() and --only-target count exactly, while another process makes the same calls.
 # shellcheck disable=SC2016,SC2154 # single quotes are for inner shells; run.bash sets $subject
+# shellcheck disable=SC2030,SC2031 # each test sets its own variables before it reads them
 load common
 load run
 

@@ -10,7 +10,7 @@ prepare() {
 		"$HOOKREC" build "$DATA/$name.c" -o "${name%.bpf}.bpf.o"
 	done
 	"$HOOKREC" build "$DATA/count.c" -DTARGET '-DRESULT=before % 4 == 0' -o count
-	"$HOOKREC" build "$DATA/count.c" '-DSECTION="fentry/__x64_sys_getppid"' -o count_fentry
+	"$HOOKREC" build "$DATA/count.c" '-DSECTION="fentry/__do_sys_getppid"' -o count_fentry
 	"$HOOKREC" build "$DATA/count.c" '-DSECTION="ksyscall/getppid"' -o count_ksyscall
 }
 
@@ -33,18 +33,19 @@ test_only_target_covers_fentry_and_kprobes() {
 	start_noise
 	for tool in count_fentry count_ksyscall; do
 		run --separate-stderr "$FILES/$tool" --only-target "$CALL" 100 here thread
+		assert_status 0
 		assert_equal "$output" $'start\ncalls 200'
 	done
 }
 
 # A child of the command dies; an outsider gets its id, and makes calls that must not count.
 test_a_reused_id_is_outside_the_target() {
-	mkfifo id finished
-	"$FILES/count" perl -e 'fork or exit; $id = wait; open $f, ">id"; print $f "$id\n"; close $f;
+	mkfifo dead finished
+	"$FILES/count" perl -e 'fork or exit; $id = wait; open $f, ">dead"; print $f "$id\n"; close $f;
 		open $f, "<finished"; <$f>' >out &
 	pid=$!
 	local id
-	read -r id <id
+	read -r id <dead
 	echo $((id - 1)) >/proc/sys/kernel/ns_last_pid
 	"$CALL" 1000 &
 	assert_equal $! "$id"
