@@ -119,6 +119,22 @@ static void emit_count_on_error(struct hr_asm *code, int32_t errors, int fd, siz
 	hr_asm_land(code, if_harmless);
 }
 
+/*
+ * Against a register, which the verifier does not take for a NULL check. After a real one,
+ * Linux 6.1 follows the script's own check down a NULL branch on which the record is never
+ * released.
+ */
+static void emit_count_on_null(struct hr_asm *code, int fd, size_t index)
+{
+	size_t if_success;
+
+	hr_asm_imm(code, BPF_MOV, BPF_REG_1, 0);
+	if_success = hr_asm_count(code);
+	hr_asm_emit(code, BPF_JMP | BPF_JNE | BPF_X, BPF_REG_0, BPF_REG_1, 0, 0);
+	emit_count(code, fd, index);
+	hr_asm_land(code, if_success);
+}
+
 static struct hr_error *replace_call(void *context, const struct hr_helper_call *call,
 				     struct hr_asm *code)
 {
@@ -135,14 +151,10 @@ static struct hr_error *replace_call(void *context, const struct hr_helper_call 
 					 : call->function->name,
 				   known, &index));
 		hr_asm_call(code, call->helper);
-		if (helper->errors) {
+		if (helper->errors)
 			emit_count_on_error(code, helper->errors, losses->fd, index);
-		} else {
-			size_t if_success = hr_asm_jump_if(code, BPF_JNE, BPF_REG_0, 0);
-
-			emit_count(code, losses->fd, index);
-			hr_asm_land(code, if_success);
-		}
+		else
+			emit_count_on_null(code, losses->fd, index);
 	}
 	return NULL;
 }

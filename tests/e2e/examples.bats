@@ -10,11 +10,6 @@ example() {
 	assert_equal "$stderr" ""
 }
 
-# The sum of a histogram's rows that start at or above a value.
-histogram_total() {
-	awk -v from="$1" '$2 == "->" && $1 >= from { sum += $5 } END { print sum + 0 }' <<<"$output"
-}
-
 @test "count_syscalls counts what strace counts" {
 	need_tool strace
 	example count_syscalls "$CALLS" numbered 1234

@@ -49,3 +49,8 @@ assert_output() {
 	# shellcheck disable=SC2154
 	assert_equal "$output" "$(cat)"
 }
+
+# The sum of a histogram's rows that start at or above a value.
+histogram_total() {
+	awk -v from="$1" '$2 == "->" && $1 >= from { sum += $5 } END { print sum + 0 }' <<<"$output"
+}
