@@ -50,20 +50,49 @@ static inline struct hr_code_slot *hr_code_slot(struct hr_code_cache *code,
 const struct hr_block *hr_code_find_block(struct hr_code_cache *code, int32_t pid, uint64_t ns,
 					  enum hr_isa isa, uint64_t ip);
 
+/* What a run of look-ups for one process, time and instruction set has in common. */
+struct hr_code_window {
+	const struct hr_dso *dso; /* NULL in the kernel */
+	uint64_t start, size, bias;
+	uint64_t ns;
+	enum hr_isa isa;
+};
+
+/* The mapping last used if it holds `ip`, and otherwise the kernel. */
+static inline struct hr_code_window hr_code_window(const struct hr_code_cache *code, int32_t pid,
+						   uint64_t ns, enum hr_isa isa, uint64_t ip)
+{
+	const struct hr_code_mapping *last = &code->mappings[0];
+
+	if (last->pid != pid || !hr_validity_holds(&last->valid, ns, ip))
+		return (struct hr_code_window){ NULL, 0, UINT64_MAX, 0, ns, isa };
+	return (struct hr_code_window){
+		last->dso, last->valid.start, last->valid.end - last->valid.start, last->bias, ns,
+		isa
+	};
+}
+
+/* NULL if the block is not at hand. */
+static inline const struct hr_block *
+hr_code_recall(struct hr_code_cache *code, const struct hr_code_window *window, uint64_t ip)
+{
+	const struct hr_code_slot *slot = hr_code_slot(code, window->dso, ip + window->bias);
+	bool holds = window->dso ? ip - window->start < window->size
+				 : window->ns - slot->from < slot->until - slot->from;
+
+	return holds && slot->offset == ip + window->bias && slot->dso == window->dso &&
+			       slot->block->isa == window->isa
+		       ? slot->block
+		       : NULL;
+}
+
 /* The block that starts at `ip`; NULL if there is no code, or no valid instruction. */
 static inline const struct hr_block *hr_code_block(struct hr_code_cache *code, int32_t pid,
 						   uint64_t ns, enum hr_isa isa, uint64_t ip)
 {
-	const struct hr_code_mapping *last = &code->mappings[0];
-	bool in_last = last->pid == pid && hr_validity_holds(&last->valid, ns, ip);
-	const struct hr_dso *dso = in_last ? last->dso : NULL;
-	uint64_t offset = in_last ? ip + last->bias : ip;
-	const struct hr_code_slot *slot = hr_code_slot(code, dso, offset);
+	struct hr_code_window window = hr_code_window(code, pid, ns, isa, ip);
 
-	if (HR_LIKELY(slot->offset == offset && slot->dso == dso &&
-		      ns - slot->from < slot->until - slot->from && slot->block->isa == isa))
-		return slot->block;
-	return hr_code_find_block(code, pid, ns, isa, ip);
+	return hr_code_recall(code, &window, ip) ?: hr_code_find_block(code, pid, ns, isa, ip);
 }
 
 /*

@@ -9,7 +9,8 @@ enum hr_step_kind {
 	HR_STEP_THREAD, /* later steps belong to `thread` */
 	HR_STEP_BREAK,	/* what follows does not continue what came before: stacks start afresh */
 	HR_STEP_GAP,	/* trace is missing at `ip`; `detail` is an enum hr_gap */
-	HR_STEP_CYCLES, /* `value` cycles had run in all at the end of the next step */
+	HR_STEP_CYCLES, /* `value` cycles had run in all at the end of the next step; with `detail`,
+			   of all up to the next such */
 	HR_STEP_EVENT,	/* `detail` is an enum hr_flow_event, with `value`; `ip` may be zero */
 };
 

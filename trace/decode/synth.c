@@ -258,16 +258,18 @@ static uint64_t distance_in_time(const struct hr_synth *synth, struct hr_track *
 static struct hr_error *sample_by_time(struct hr_synth *synth, struct hr_track *track,
 				       const struct hr_step *step)
 {
+	uint64_t pace = synth->trace->timeless ? track->instructions - step->count : step->pace;
+
 	for (unsigned int done = 0; done < step->count;) {
 		if (!track->countdown || (!done && !step->first))
-			track->countdown = distance_in_time(synth, track, step->pace + done);
+			track->countdown = distance_in_time(synth, track, pace + done);
 		if (track->countdown > step->count - done) {
 			track->countdown -= step->count - done;
 			break;
 		}
 		done += track->countdown;
 		track->countdown = 0;
-		track->sampled_period = HR_MAX((step->pace + done) & ~(synth->period - 1),
+		track->sampled_period = HR_MAX((pace + done) & ~(synth->period - 1),
 					       track->sampled_period + synth->period);
 		HR_TRY(sample_instruction(synth, track, done - 1));
 	}
@@ -362,7 +364,7 @@ static struct hr_error *take_code(struct hr_synth *synth, struct hr_track *track
 		if (step->flags & synth->branch_flags)
 			HR_TRY(sample_branch(synth, track, now));
 	}
-	track->cycles_are_exact = false;
+	track->cycles_are_exact = track->cycles_stay_exact;
 	return NULL;
 }
 
@@ -423,8 +425,10 @@ static struct hr_error *take_other(struct hr_synth *synth, struct hr_track *trac
 	case HR_STEP_CYCLES:
 		track->cycles = step->value;
 		track->cycles_are_exact = true;
+		track->cycles_stay_exact = step->detail;
 		break;
 	case HR_STEP_EVENT:
+		track->cycles_are_exact = track->cycles_stay_exact;
 		return take_event(synth, track, step);
 	case HR_STEP_GAP:
 		return hr_synth_gap(synth,

@@ -26,7 +26,7 @@ struct hr_track {
 	uint64_t sampled_period, countdown;
 	bool period_runs;
 	uint64_t cycles;
-	bool cycles_are_exact;
+	bool cycles_are_exact, cycles_stay_exact;
 	struct hr_ipc_mark instruction_mark, branch_mark;
 };
 

@@ -198,7 +198,7 @@ static struct hr_error *adopt_text(struct hr_itrace_printer *printer)
 	struct hr_buf *text = &printer->options.output->text;
 	size_t size = text->size;
 
-	if (HR_LIKELY(!size))
+	if (!size)
 		return NULL;
 	hr_buf_add(start_insert(printer, size, true), text->data, size);
 	text->size = 0;
@@ -209,7 +209,8 @@ static struct hr_error *take_span(void *context, const struct hr_span *span)
 {
 	struct hr_itrace_printer *printer = context;
 
-	HR_TRY(adopt_text(printer));
+	if (HR_UNLIKELY(printer->options.output->text.size))
+		HR_TRY(adopt_text(printer));
 	printer->filling->spans[printer->filling->span_count++] = *span;
 	return count_lines(printer, span->count);
 }

@@ -6,7 +6,7 @@ enum {
 	SLOT_BITS = 16,
 	ARENA_LIMIT = 16 << 20,
 	/* Text is copied in whole strides, so buffers have this much to spare. */
-	STRIDE = 32,
+	STRIDE = 64,
 };
 
 /* All that a span's text after the head depends on, but for the names at its loose ends. */
@@ -231,7 +231,8 @@ static inline const struct entry *find_entry(struct hr_span_text *text, const st
 
 static inline char *copy(char *to, const char *from, size_t size)
 {
-	for (size_t at = 0; at < size; at += STRIDE)
+	memcpy(to, from, STRIDE);
+	for (size_t at = STRIDE; at < size; at += STRIDE)
 		memcpy(to + at, from + at, STRIDE);
 	return to + size;
 }

@@ -110,6 +110,7 @@ static struct hr_error *carry_clock(struct hr_pt_clock *clock, const struct hr_p
 
 struct hr_error *hr_pt_stream_cut(struct hr_pt_stream *stream, struct hr_pt_piece **result)
 {
+	bool is_first = !stream->position;
 	size_t size;
 
 	*result = NULL;
@@ -123,7 +124,7 @@ struct hr_error *hr_pt_stream_cut(struct hr_pt_stream *stream, struct hr_pt_piec
 	HR_AUTO_FREE struct hr_pt_piece *piece = HR_OR_NOMEM(malloc(sizeof(*piece) + available));
 
 	*piece = (struct hr_pt_piece){ stream, stream->joint, stream->clock, stream->position,
-				       size,   available,     NULL };
+				       size,   available,     is_first,	     NULL };
 	memcpy(piece->bytes, unread_bytes(stream), available);
 	consume(stream, size);
 	stream->joint = HR_PT_JOINED;

@@ -40,6 +40,7 @@ struct hr_pt_piece {
 	uint64_t position;
 	size_t size;	  /* of its own bytes, which start with a PSB unless they hold none */
 	size_t available; /* with some of the next piece's, to look ahead in */
+	bool is_first;
 	struct hr_pt_walker *walker;
 	uint8_t bytes[];
 };

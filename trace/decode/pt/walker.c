@@ -14,6 +14,8 @@ static inline void read_packet(struct hr_pt_walker *walker, struct hr_pt_packet 
 		packet->type = HR_PT_END;
 	} else if (hr_pt_clock_feed(&walker->clock, packet, &walker->packets)) {
 		walker->untimed = 0;
+		/* This would only keep the walk from hurrying. */
+		walker->clock.cycles_are_fresh &= walker->setup->trace->options->cycles;
 	}
 }
 
@@ -117,9 +119,12 @@ static void follow_clock(struct hr_pt_walker *walker, uint64_t from, uint64_t to
 		hr_pt_estimate_time(walker);
 	else if (walker->clock.time > walker->now)
 		hr_pt_set_time(walker, walker->clock.time);
-	if (has_cycles_to_tell(walker))
-		hr_pt_add_step(walker, HR_STEP_CYCLES)->value = walker->cycles_told =
-			walker->clock.cycles;
+	if (has_cycles_to_tell(walker)) {
+		struct hr_step *step = hr_pt_add_step(walker, HR_STEP_CYCLES);
+
+		step->value = walker->cycles_told = walker->clock.cycles;
+		step->detail = !walker->clock.counts_cycles;
+	}
 	walker->clock.cycles_are_fresh = false;
 }
 
@@ -413,9 +418,47 @@ static bool take_deferred_tip(struct hr_pt_walker *walker, const struct hr_block
 	return to && packet.type == HR_PT_TIP;
 }
 
+/*
+ * Most of a trace is conditional branches in known code while the time stands still. This takes
+ * those at the head of a TNT, and returns how many bits are left.
+ */
+static inline unsigned int hurry(struct hr_pt_walker *walker, uint64_t bits, unsigned int count)
+{
+	if (walker->clock.time > walker->now || walker->clock.cycles_are_fresh ||
+	    walker->in_guest || walker->isa != HR_ISA_X86_64)
+		return count;
+
+	const struct hr_code_window window = hr_code_window(
+		walker->code, walker->pid, walker->now_ns, HR_ISA_X86_64, walker->ip);
+	bool needs_steps = walker->setup->wanted_flags & HR_SAMPLE_BRANCH;
+	uint64_t ip = walker->ip, unwanted = 0;
+
+	for (; count; count--) {
+		const struct hr_block *block = hr_code_recall(walker->code, &window, ip);
+
+		if (!block || block->exit != HR_EXIT_CONDITIONAL)
+			break;
+
+		uint64_t taken = -(bits >> (count - 1) & 1);
+
+		ip += block->size + (block->displacement & taken);
+		if (needs_steps)
+			add_instructions(walker, block, 0, block->count, block->flags, taken,
+					 ip & taken);
+		else
+			unwanted += block->count;
+		walker->ip = ip;
+	}
+	if (unwanted)
+		walker->last_flags = HR_SAMPLE_BRANCH | HR_SAMPLE_CONDITIONAL;
+	walker->untimed += unwanted;
+	walker->flow->instructions += unwanted;
+	return count;
+}
+
 static inline void take_tnt(struct hr_pt_walker *walker, uint64_t bits, unsigned int count)
 {
-	while (count) {
+	while ((count = hurry(walker, bits, count))) {
 		const struct hr_block *block = walk_to_branch(walker, 0, true);
 		bool taken = bits >> (count - 1) & 1, fits = true;
 
@@ -649,8 +692,12 @@ static void take_psb(struct hr_pt_walker *walker)
 		else if (piece->joint == HR_PT_HOLE)
 			add_gap(walker, HR_GAP_LOST, 0, walker->sync);
 	}
+	/* perf gives a stream's first PSB the offset zero, wherever it lies. */
 	add_event(walker, HR_EVENT_PSB, stated,
-		  hr_pt_extents_offset(&piece->stream->extents, position), false);
+		  piece->is_first && position == piece->position
+			  ? 0
+			  : hr_pt_extents_offset(&piece->stream->extents, position),
+		  false);
 	tell_ratio(walker, stated);
 }
 

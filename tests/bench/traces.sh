@@ -1,0 +1,41 @@
+# shellcheck shell=bash
+# Decodes generated Intel PT beside perf. HOOKREC_BENCH_INSTRUCTIONS sets the trace's length.
+# Every process in it has its code at another address, so no line's text is made for another's.
+# shellcheck source=common.bash
+source "$(dirname "$0")/common.bash"
+
+COUNT=${HOOKREC_BENCH_INSTRUCTIONS:-50000000}
+
+# generate FILE INSTRUCTIONS
+generate() {
+	"$TOOLS/pt_generate" "instructions=$2" cpus=2 moving=1 mtc=1 "$1" ./workload 150
+}
+
+# compare VIEW TARGET: both write into a pipe that sums the text up, which also shows it equal.
+compare() {
+	local program seconds=()
+	for program in "$HOOKREC" perf; do
+		command time -f %e -o seconds "$program" script -i trace.data "$1" | cksum >>sums
+		seconds+=("$(<seconds)")
+	done
+	if [[ $(tail -n 2 sums | uniq | wc -l) != 1 ]]; then
+		echo "traces: the output of $1 differs from perf's" >&2
+		exit 1
+	fi
+	speed_row "script $1, $((COUNT / 1000000)) million instructions, into a pipe" \
+		"${seconds[0]}" perf "${seconds[1]}" "$2"
+}
+
+peak_mib() {
+	command time -f %M -o peak "$HOOKREC" script -i "$1" --itrace=b >/dev/null
+	echo "$(($(<peak) / 1024)) MiB"
+}
+
+cc -O2 -static -o workload "$ROOT/tests/e2e/data/pt_workload.c"
+generate trace.data "$COUNT"
+compare --insn-trace "10 times"
+compare --itrace=b "8 times"
+compare --call-trace "5 times"
+generate long.data "$((10 * COUNT))"
+row "peak memory of script --itrace=b" "$(peak_mib trace.data)" "" \
+	"$(peak_mib long.data) at ten times the length" flat
