@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # hookrec test: its engines, reports, coverage and errors.
+# shellcheck disable=SC2030,SC2031,SC2154 # bats's `run` sets the variables that tests read
 load common
 
 DATA=$ROOT/tests/e2e/data/harness

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # hookrec test on other kernels: the same files pass in both engines there.
+# shellcheck disable=SC2154 # `hr` sets the variables that tests read
 
 test_tests_pass_in_both_engines() {
 	local flags=(-DWITH_METADATA -DROUNDS=100)
