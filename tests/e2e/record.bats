@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The recorder on the real kernel. Stock perf is the judge of what it writes.
+# shellcheck disable=SC2154 # run sets stderr
 load common
 
 WORK=$TOOLS/record_work

@@ -11,7 +11,10 @@ enum {
 	BODY_LIMIT = (UINT16_MAX & ~7) - sizeof(struct perf_event_header),
 	/* So much input always fits in one COMPRESSED record, however badly it compresses. */
 	CHUNK_BYTES = 60000,
-	ZSTD_WINDOW_LOG = 19, /* bounds the memory of the highest levels */
+	/* Above this level, zstd would take ever more memory if it were not held to these. */
+	FRUGAL_LEVEL = 4,
+	TABLE_LOG = 18,
+	WINDOW_LOG = 20,
 	/* Programs that come after so many bytes stay among the records, and memory stays flat. */
 	BPF_SECTION_LIMIT = 4 << 20,
 };
@@ -46,7 +49,11 @@ struct hr_error *hr_writer_create(const struct hr_writer_options *options,
 	if (options->compression) {
 		writer->zstd = HR_OR_NOMEM(ZSTD_createCCtx());
 		ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, options->compression);
-		ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_windowLog, ZSTD_WINDOW_LOG);
+	}
+	if (options->compression > FRUGAL_LEVEL) {
+		ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_windowLog, WINDOW_LOG);
+		ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_hashLog, TABLE_LOG);
+		ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_chainLog, TABLE_LOG);
 	}
 	*created = HR_TAKE(writer);
 	return NULL;

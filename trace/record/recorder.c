@@ -303,16 +303,16 @@ static struct hr_error *copy_trace(struct hr_recorder *recorder)
 
 static struct hr_error *drain_rings(struct hr_recorder *recorder)
 {
-	const struct hr_tally before = recorder->tally, *now = &recorder->tally;
-
 	HR_TRY(hr_code_watch_drain(&recorder->code_watch));
 	hr_rings_read(&recorder->rings, take_record, recorder);
 	HR_TRY(HR_TAKE(recorder->pending));
 	if (recorder->plan.aux && !recorder->options->snapshot) {
 		HR_TRY(copy_trace(recorder));
-		/* The kernel turns a trace off when its ring is full. */
-		if (!recorder->stopped && (now->trace_bytes != before.trace_bytes ||
-					   now->trace_gaps != before.trace_gaps))
+		/*
+		 * The kernel turns a trace off when its ring is full, but may do so only at the
+		 * next context switch, long after the ring was emptied. So every pass turns it on.
+		 */
+		if (!recorder->stopped && recorder->tally.trace_bytes)
 			HR_TRY(hr_event_switch(recorder->plan.aux, true));
 	}
 	return hr_writer_end_round(recorder->writer);
@@ -326,12 +326,14 @@ struct hr_error *hr_recorder_drain(struct hr_recorder *recorder)
 						      : fail_on(recorder, drain_rings(recorder));
 }
 
-/* The side-band goes first, and the trace is paused so that the hardware writes out all it has. */
+/*
+ * The trace is paused, so that the hardware writes out all it has. No other ring is read: a hook
+ * asks for this, and the observer would run hooks within it.
+ */
 static struct hr_error *take_snapshot(struct hr_recorder *recorder)
 {
 	recorder->tally.snapshots++;
 	HR_TRY(hr_event_switch(recorder->plan.aux, false));
-	HR_TRY(drain_rings(recorder));
 	HR_TRY(copy_trace(recorder));
 	if (!recorder->stopped)
 		HR_TRY(hr_event_switch(recorder->plan.aux, true));
