@@ -71,12 +71,29 @@ static struct hr_error *resolve(struct session *session, const char *text)
 	if (session->command.definitions)
 		return error;
 	if (!error)
-		return hr_sites_try(&request->sites);
+		return hr_sites_try(&request->sites, session->command.dry_run);
 
 	HR_AUTO_ERROR struct hr_error *lack =
 		request->spec.exec ? NULL : hr_probe_pmu_type(&hr_kernel_ops, NULL);
 
 	return lack ? hr_error_append(error, "\nbesides, %s", lack->message) : error;
+}
+
+/* Reports every bad probe, and returns the last one's error. */
+static struct hr_error *resolve_all(struct session *session)
+{
+	struct hr_error *last = NULL;
+
+	HR_VEC_FOR_EACH(text, &session->command.additions) {
+		struct hr_error *error =
+			hr_error_prefix(resolve(session, *text), "probe '%s'", *text);
+
+		if (error) {
+			hr_fail(last, HR_EXIT_FAILURE);
+			last = error;
+		}
+	}
+	return last;
 }
 
 static void print_addition(const struct hr_addition *addition, bool with_definition)
@@ -253,7 +270,7 @@ static struct hr_error *print_variables(struct hr_image *image, const struct hr_
 		return hr_image_lacks_debug_info(image, "to list variables", "use registers");
 	hr_buf_add_str(&line, "        @<");
 	hr_point_format(image, point->address, &line);
-	hr_buf_add_char(&line, '>');
+	hr_buf_add_str(&line, strchr(hr_buf_str(&line), '+') ? ">" : "+0>");
 	print_line(&line);
 	HR_VEC_FOR_EACH(variable, &scope.variables) {
 		if (!*variable->name || !hr_scope_can_fetch(&scope, variable))
@@ -301,8 +318,7 @@ static struct hr_error *carry_out(struct session *session)
 	HR_VEC_FOR_EACH(text, &command->variables)
 		HR_TRY(list_variables(session, *text));
 	/* Nothing is deleted until all that is to replace it has been found. */
-	HR_VEC_FOR_EACH(text, &command->additions)
-		HR_TRY(hr_error_prefix(resolve(session, *text), "probe '%s'", *text));
+	HR_TRY(resolve_all(session));
 	HR_VEC_FOR_EACH(pattern, &command->deletions)
 		HR_TRY(delete_probes(session, *pattern));
 	return command->additions.count ? add_probes(session) : NULL;

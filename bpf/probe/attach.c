@@ -88,13 +88,13 @@ struct hr_error *hr_attach_temporary(const struct hr_temporary *temporary,
 	return NULL;
 }
 
-struct hr_error *hr_sites_try(const struct hr_sites *sites)
+struct hr_error *hr_sites_try(const struct hr_sites *sites, bool all)
 {
 	uint64_t type;
 
 	HR_TRY(hr_probe_pmu_type(sites->kind, &type));
 	HR_VEC_FOR_EACH(site, &sites->list) {
-		if (!site->is_unchecked || sites->is_wildcard)
+		if (sites->path || sites->is_wildcard || !(all || site->is_unchecked))
 			continue;
 
 		HR_AUTO_CLOSE int fd = open_site(sites, site, type);

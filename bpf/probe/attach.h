@@ -22,8 +22,8 @@ HR_MUST_USE struct hr_error *hr_attach_temporary(const struct hr_temporary *temp
 						 struct bpf_program *program,
 						 struct hr_links *links);
 
-/* Has the kernel check the sites that only it can check, without arming them. */
-HR_MUST_USE struct hr_error *hr_sites_try(const struct hr_sites *sites);
+/* Has the kernel check its own sites without arming them: all, or only those inside functions. */
+HR_MUST_USE struct hr_error *hr_sites_try(const struct hr_sites *sites, bool all);
 
 /* How many hits of a kernel probe were dropped; 0 also where the kernel does not tell. */
 uint64_t hr_links_missed(const struct hr_links *links);

@@ -154,15 +154,26 @@ bool hr_field_is_possible(const struct hr_fetch *fetch)
 	return !error;
 }
 
+int hr_sites_alias(const struct hr_sites *sites)
+{
+	/* The kernel takes 0xa0, which UTF-8 uses, for a blank too. */
+	return sites->path && strpbrk(sites->path, " \t\n\v\f\r#\xa0")
+		       ? open(sites->path, O_PATH | O_CLOEXEC)
+		       : -1;
+}
+
 void hr_format_definition(const struct hr_sites *sites, const struct hr_site *site,
-			  const char *group, const char *event, const char *path,
-			  struct hr_buf *out)
+			  const char *group, const char *event, int alias, struct hr_buf *out)
 {
 	hr_buf_printf(out, "%c:%s/%s ", sites->is_return ? 'r' : 'p', group, event);
+	if (alias >= 0)
+		hr_buf_printf(out, HR_ALIAS_PREFIX "%d:", alias);
+	else if (sites->path)
+		hr_buf_printf(out, "%s:", sites->path);
 	if (site->symbol)
 		hr_buf_printf(out, "%s+%" PRIu64, site->symbol, site->offset);
 	else
-		hr_buf_printf(out, "%s%s0x%" PRIx64, path ?: "", path ? ":" : "", site->offset);
+		hr_buf_printf(out, "0x%" PRIx64, site->offset);
 	if (site->semaphore)
 		hr_buf_printf(out, "(0x%" PRIx64 ")", site->semaphore);
 }

@@ -3,8 +3,7 @@
 
 #include "bpf/probe/site.h"
 
-/* The kernel splits a definition at these, and has no way to quote them. */
-#define HR_EVENTS_SEPARATORS " \t\n#"
+#define HR_ALIAS_PREFIX "/proc/self/fd/"
 
 /* Fails with a message about kprobes or uprobes if this kernel has none. `type` may be NULL. */
 HR_MUST_USE struct hr_error *hr_probe_pmu_type(const struct hr_image_ops *kind, uint64_t *type);
@@ -17,10 +16,14 @@ HR_MUST_USE struct hr_error *hr_format_field(const struct hr_sites *sites,
 					     const struct hr_site *site,
 					     const struct hr_fetch *fetch, struct hr_buf *out);
 bool hr_field_is_possible(const struct hr_fetch *fetch);
-/* Adds "p:group/event place". `path` stands for the probed file. */
+/* Adds "p:group/event place". `alias` is hr_sites_alias()'s, or -1. */
 void hr_format_definition(const struct hr_sites *sites, const struct hr_site *site,
-			  const char *group, const char *event, const char *path,
-			  struct hr_buf *out);
+			  const char *group, const char *event, int alias, struct hr_buf *out);
+/*
+ * The kernel splits a definition at blanks and has no quoting, so a file with such a path goes by
+ * a descriptor, which this opens. -1 for any other.
+ */
+int hr_sites_alias(const struct hr_sites *sites);
 
 /* Opens a kind's file for appending lines. Each write() is one command. */
 HR_MUST_USE struct hr_error *hr_events_open(int tracefs, const struct hr_image_ops *kind, int *fd);

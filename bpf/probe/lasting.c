@@ -11,6 +11,9 @@ void hr_additions_deinit(struct hr_additions *additions)
 		free(addition->definition);
 	HR_VEC_FOR_EACH(name, &additions->taken)
 		free(*name);
+	HR_VEC_FOR_EACH(alias, &additions->aliases)
+		hr_close_ptr(alias);
+	HR_VEC_DEINIT(&additions->aliases);
 	HR_VEC_DEINIT(&additions->list);
 	HR_VEC_DEINIT(&additions->taken);
 }
@@ -92,13 +95,16 @@ static struct hr_error *choose_name(const struct hr_additions *additions, struct
 struct hr_error *hr_additions_plan(struct hr_additions *additions, const struct hr_sites *sites,
 				   bool force)
 {
+	int *alias = HR_OR_NOMEM(HR_VEC_ADD(&additions->aliases));
+
+	*alias = hr_sites_alias(sites);
 	HR_VEC_FOR_EACH(site, &sites->list) {
 		struct hr_addition *new = HR_OR_NOMEM(HR_VEC_ADD(&additions->list));
 		HR_AUTO_BUF struct hr_buf line = { 0 };
 
 		*new = (struct hr_addition){ .sites = sites, .site = site };
 		HR_TRY(choose_name(additions, new, force));
-		hr_format_definition(sites, site, sites->group, new->event, sites->path, &line);
+		hr_format_definition(sites, site, sites->group, new->event, *alias, &line);
 		HR_VEC_FOR_EACH(fetch, &site->fetches)
 			HR_TRY(hr_format_field(sites, site, fetch, &line));
 		new->definition = HR_OR_NOMEM(hr_buf_take(&line));
@@ -108,14 +114,6 @@ struct hr_error *hr_additions_plan(struct hr_additions *additions, const struct 
 
 static struct hr_error *add(struct hr_addition *addition, int commands)
 {
-	const char *path = addition->sites->path;
-
-	if (path && strpbrk(path, HR_EVENTS_SEPARATORS))
-		return hr_error_new(
-			"the kernel cannot list a probe in '%s', because of the blank or "
-			"'#' in that path; record it with -e, or probe a hard link",
-			path);
-
 	int code = hr_events_write(commands, addition->definition);
 
 	addition->is_added = !code;
@@ -177,6 +175,9 @@ bool hr_defined_matches(const struct hr_defined *defined, const char *pattern)
 static bool find_in_file(struct hr_images *images, const char *path, const char *number,
 			 struct hr_image **image, uint64_t *address)
 {
+	if (hr_skip_prefix(path, HR_ALIAS_PREFIX))
+		return false;
+
 	HR_AUTO_ERROR struct hr_error *error = hr_images_get(images, path, NULL, image);
 	uint64_t offset;
 

@@ -15,6 +15,7 @@ struct hr_addition {
 /* Zeroed, it is empty. Sites must outlive it. */
 struct hr_additions {
 	HR_VEC(struct hr_addition) list;
+	HR_VEC(int) aliases;
 	HR_VEC(char *) taken; /* the "group:event" of each probe that was there before */
 };
 

@@ -127,7 +127,7 @@ static struct hr_error *find_sites(struct hr_probe *probe, const struct hr_probe
 	HR_TRY(hr_sites_resolve(images, spec, &probe->sites));
 	if (noted.list.count)
 		HR_TRY(match_kernel_note(&probe->sites, &noted));
-	return hr_sites_try(&probe->sites);
+	return hr_sites_try(&probe->sites, false);
 }
 
 struct hr_error *hr_probe_open(const char *text, const struct hr_probe_options *options,

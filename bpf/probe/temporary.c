@@ -165,20 +165,16 @@ static struct hr_error *format_fields(const struct hr_sites *sites, const struct
 static struct hr_error *define_sites(struct hr_temporary *temporary, const struct hr_sites *sites,
 				     bool fields_optional, const struct hr_log *log)
 {
-	/* A path that the kernel would split goes by a descriptor. */
-	bool is_awkward = sites->path && strpbrk(sites->path, HR_EVENTS_SEPARATORS);
-	HR_AUTO_CLOSE int file = is_awkward ? open(sites->path, O_PATH | O_CLOEXEC) : -1;
+	HR_AUTO_CLOSE int alias = hr_sites_alias(sites);
 	HR_AUTO_ERROR struct hr_error *refusal = NULL;
 	size_t refused = 0;
-	char alias[32];
 
-	snprintf(alias, sizeof(alias), "/proc/self/fd/%d", file);
 	HR_VEC_FOR_EACH(site, &sites->list) {
 		HR_AUTO_BUF struct hr_buf line = { 0 };
 
 		hr_format_definition(sites, site, temporary->group,
 				     temporary->events.items[event_of(temporary, site)].event,
-				     is_awkward ? alias : sites->path, &line);
+				     alias, &line);
 		HR_TRY(format_fields(sites, site, fields_optional, log, &line));
 		hr_debug(log, "defining %s", hr_buf_str(&line));
 

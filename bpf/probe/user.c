@@ -39,32 +39,43 @@ struct hr_error *hr_user_image_read(struct hr_image *image)
 	return full ? hr_elf_for_each_symbol(full, SHT_SYMTAB, add_symbol, image) : NULL;
 }
 
-/* Old linkers put headers and constants in the code's segment, so sections decide if there are any.
- */
+/* The start of the section of code that holds an address; 0 if there is none. */
+static uint64_t code_section_at(const struct hr_elf *elf, uint64_t address)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf->handle, section));) {
+		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR) &&
+		    address - header.sh_addr < header.sh_size)
+			return header.sh_addr;
+	}
+	return 0;
+}
+
+/* Old linkers put headers and constants in the code's segment, so sections have the last word. */
 static bool is_code(const struct hr_image *image, uint64_t address)
 {
 	const struct hr_elf_segment *segment = hr_elf_segment_at_address(image->elf, address);
-	Elf_Scn *section = elf_nextscn(image->elf->handle, NULL);
-	GElf_Shdr header;
 
-	if (!segment || !segment->executable || !section)
-		return segment && segment->executable;
-	for (; section; section = elf_nextscn(image->elf->handle, section)) {
-		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR) &&
-		    address - header.sh_addr < header.sh_size)
-			return true;
-	}
-	return false;
+	return segment && segment->executable &&
+	       (!elf_nextscn(image->elf->handle, NULL) || code_section_at(image->elf, address));
 }
 
 static struct hr_error *interpret(struct hr_image *image, uint64_t number, uint64_t *address)
 {
 	const struct hr_elf *elf = image->elf;
-	uint64_t offset;
+	uint64_t offset = 0;
+	bool is_address = is_code(image, number) && hr_elf_address_to_offset(elf, number, &offset);
 
-	if (hr_elf_offset_to_address(elf, number, address) && is_code(image, *address))
+	if (hr_elf_offset_to_address(elf, number, address) && is_code(image, *address)) {
+		if (is_address && offset != number)
+			hr_info(image->set->log,
+				"taking 0x%" PRIx64 " as a file offset; if it is an address, "
+				"as nm and objdump print them, give 0x%" PRIx64,
+				number, offset);
 		return NULL;
-	if (is_code(image, number) && hr_elf_address_to_offset(elf, number, &offset)) {
+	}
+	if (is_address) {
 		hr_info(image->set->log,
 			"0x%" PRIx64 " is no file offset of code in %s; taking it as an address, "
 			"which is file offset 0x%" PRIx64,
@@ -139,18 +150,32 @@ static struct hr_error *check_chosen(const struct hr_image *image, const struct 
 	const struct hr_function *function = hr_image_function_at(image, site->address);
 	bool is_entry = function && function->address == site->address;
 	struct unwind_row row = find_unwind_row(image, site->address);
-	uint64_t start = function ? function->address : row.found ? row.start : site->address;
+	bool is_guess = !function && !row.found;
+	/* With nothing nearer, decoding from the top is right unless data lies among the code. */
+	uint64_t start = function      ? function->address
+			 : row.found   ? row.start
+			 : spec->force ? 0
+				       : code_section_at(image->elf, site->address);
 
 	if (site->address % hr_convention.instruction_alignment)
 		return hr_error_new("it is in the middle of an instruction");
-	HR_TRY(check_instruction(image, start, site));
+	HR_TRY(hr_error_append(
+		check_instruction(image, start ?: site->address, site), "%s",
+		is_guess && start
+			? " (judged from the start of the section; force=yes or -f overrides)"
+			: ""));
+	if (spec->is_return && is_guess)
+		hr_warn(image->set->log,
+			"cannot check that a function starts at %s in %s; if none does, "
+			"%%return will corrupt the stack",
+			site->shown, image->name);
 	/* The kernel replaces the word on top of the stack, taking it for the return address. */
 	if (spec->is_return && (function ? !is_entry || !hr_function_is_callable(function)
 					 : row.found && !row.has_no_frame))
 		return hr_error_new("%%return needs the first instruction of a function; anywhere "
 				    "else it would corrupt the stack");
 	if (hr_convention.instruction_alignment == 1 &&
-	    ((!function && !row.found) || (start != site->address && !image->set->inspector)))
+	    (!start || (start != site->address && !image->set->inspector)))
 		hr_warn(image->set->log,
 			"cannot check that an instruction starts at %s in %s; if none does, the "
 			"probe will corrupt the process",

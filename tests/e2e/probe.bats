@@ -233,6 +233,16 @@ Removed event: probe_$NAME:named_1"
 	refuses "did you mean 'probe_$NAME:scale'" -d "probe_$NAME:scal"
 }
 
+@test "a lasting probe may be in a path with a blank" {
+	need_root
+	mkdir 'a b' && mv "$NAME" 'a b'
+	hr probe "a b/$NAME" many
+	assert_status 0
+	hr -e "probe_$NAME:many" "a b/$NAME"
+	hr script
+	assert_equal "${#lines[@]}" 1
+}
+
 @test "nothing is added by a dry run, or if any probe is bad" {
 	need_root
 	hr probe --dry-run "./$NAME" 'handle req->size'
@@ -253,11 +263,20 @@ Removed event: probe_$NAME:named_1"
 	assert_equal "$output" "p:probe_fixed/abs_$address $PWD/fixed:$(printf 0x%x $((0x$address - 0x400000)))"
 }
 
+@test "a number that is both an offset and an address is an offset, with a word" {
+	gcc -O2 -static -Wl,-Ttext-segment=0x10000 "$SOURCE" -o low
+	hr probe -x low -D "0x$(address_of low exit)"
+	assert_contains "$stderr" "if it is an address"
+	assert_contains "$stderr" "give $("$HOOKREC" probe -x low -D exit | sed 's/.*://')"
+}
+
 @test "a stripped file's instruction boundaries are objdump's" {
 	local start boundaries offset
 	start=$((0x$(address_of target handle)))
 	boundaries=$(objdump -d --no-show-raw-insn --disassemble=handle target)
 	strip target
+	objcopy -R .eh_frame -R .eh_frame_hdr target bare 2>/dev/null
+	refuses "middle of an instruction" -n ./bare "$(printf 0x%x $((start + 1)))"
 	for ((offset = start; offset < start + 12; offset++)); do
 		hr probe -x target -D "$(printf 0x%x $offset)"
 		if [[ $boundaries == *" $(printf %x $offset):"* ]]; then

@@ -47,8 +47,13 @@ unpack_image() {
 	rm -rf package ./*.deb
 }
 
+# apt's lists may be missing, or name a kernel that has since been replaced.
+refresh_lists() {
+	((EUID == 0)) && mkdir -p "$KERNEL_CACHE" && flock "$KERNEL_CACHE/apt.lock" apt-get -qq update >&2
+}
+
 kernel_fetch() {
-	cached "$KERNEL_DIR" unpack_image
+	kernel_is_offered && cached "$KERNEL_DIR" unpack_image
 }
 
 unpack_headers() {
