@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+#!/usr/bin/env bash
 # Decodes generated Intel PT beside perf. HOOKREC_BENCH_INSTRUCTIONS sets the trace's length.
 # Every process in it has its code at another address, so no line's text is made for another's.
 # shellcheck source=common.bash

@@ -26,29 +26,32 @@ struct hr_itrace {
 	bool started;
 };
 
-static void push(struct hr_itrace *itrace, struct hr_track *track)
+static void rise(struct waiting *heap, size_t at, struct waiting entry)
 {
-	struct waiting entry = { hr_track_time_of(track, track->next), track };
-	size_t at = itrace->waiting++;
-
-	for (; at && itrace->heap[(at - 1) / 2].ticks > entry.ticks; at = (at - 1) / 2)
-		itrace->heap[at] = itrace->heap[(at - 1) / 2];
-	itrace->heap[at] = entry;
+	for (; at && heap[(at - 1) / 2].ticks > entry.ticks; at = (at - 1) / 2)
+		heap[at] = heap[(at - 1) / 2];
+	heap[at] = entry;
 }
 
+static void push(struct hr_itrace *itrace, struct hr_track *track)
+{
+	rise(itrace->heap, itrace->waiting++,
+	     (struct waiting){ hr_track_time_of(track, track->next), track });
+}
+
+/* MTC gives all CPUs the same times, and a bottom-up heap breaks those ties as perf does. */
 static struct hr_track *pop(struct hr_itrace *itrace)
 {
-	struct waiting *heap = itrace->heap, last = heap[--itrace->waiting];
+	struct waiting *heap = itrace->heap;
 	struct hr_track *first = heap[0].track;
-	size_t at = 0;
+	size_t last = --itrace->waiting, at = 0;
 
-	for (size_t child; (child = 2 * at + 1) < itrace->waiting; at = child) {
-		child += child + 1 < itrace->waiting && heap[child + 1].ticks <= heap[child].ticks;
-		if (heap[child].ticks > last.ticks)
-			break;
+	for (size_t child; (child = 2 * at + 1) <= last; at = child) {
+		child += child < last && heap[child + 1].ticks <= heap[child].ticks;
 		heap[at] = heap[child];
 	}
-	heap[at] = last;
+	if (at != last)
+		rise(heap, at, heap[last]);
 	return first;
 }
 
@@ -113,7 +116,9 @@ static struct hr_error *before_record(void *context, const struct hr_record *rec
 		HR_TRY(merge(itrace, ticks - 1));
 	if (record->type == PERF_RECORD_SAMPLE)
 		*replacement = hr_synth_enrich(&itrace->synth, *replacement);
-	if (record->type == PERF_RECORD_AUX && record->aux.flags & PERF_AUX_FLAG_TRUNCATED)
+	/* CoreSight marks its losses in the stream. */
+	if (record->type == PERF_RECORD_AUX && itrace->aux.type == HR_AUXTRACE_INTEL_PT &&
+	    record->aux.flags & PERF_AUX_FLAG_TRUNCATED)
 		return hr_synth_gap(&itrace->synth,
 				    &(struct hr_gap_report){ HR_GAP_LOST, id->time, 0, id->pid,
 							     id->tid, id->cpu });

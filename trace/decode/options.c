@@ -153,7 +153,7 @@ void hr_itrace_set_defaults(struct hr_itrace_options *options, bool calls)
 {
 	if (options->given)
 		return;
-	options->given = options->errors = options->branches = true;
+	options->errors = options->branches = true;
 	options->transactions = options->ptwrites = options->power = true;
 	options->calls = calls;
 	options->instructions = !calls;

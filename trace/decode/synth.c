@@ -32,7 +32,8 @@ struct hr_error *hr_synth_init(struct hr_synth *synth, const struct hr_trace *tr
 	synth->skip = options->skip;
 	synth->keeps_calls = options->call_depth || options->callchain_size;
 	synth->spans_suffice = !options->cycles && !options->callchains && !options->last_branches;
-	if (options->calls)
+	/* By default, perf shows an Arm trace's every branch. */
+	if (options->calls && (options->given || !trace->periods_count_instructions))
 		synth->branch_flags |= HR_SAMPLE_CALL | HR_SAMPLE_ASYNC | HR_SAMPLE_TRACE_END;
 	if (options->returns)
 		synth->branch_flags |= HR_SAMPLE_RETURN | HR_SAMPLE_TRACE_BEGIN;
@@ -228,7 +229,8 @@ static struct hr_error *sample_instruction(struct hr_synth *synth, struct hr_tra
 	uint64_t instructions = track->instructions - (track->now.count - 1 - index);
 
 	sample->event = synth->events.instructions;
-	sample->period = instructions - track->instructions_sampled;
+	sample->period = instructions - track->instructions_sampled + track->instructions_skipped;
+	track->instructions_skipped = synth->skip ? sample->period : 0;
 	track->instructions_sampled = instructions;
 	if (instructions == track->instructions)
 		add_ipc(track, &track->instruction_mark, instructions, sample);
@@ -286,7 +288,7 @@ static struct hr_error *sample_instructions(struct hr_synth *synth, struct hr_tr
 {
 	if (synth->period_in_ticks)
 		return sample_by_time(synth, track, step);
-	if (synth->period == 1 && takes_spans(synth)) {
+	if (synth->period == 1 && takes_spans(synth) && !track->instructions_skipped) {
 		track->now.event = synth->events.instructions;
 		track->instructions_sampled = track->instructions;
 		return synth->output.span(synth->output.context, &track->now);
@@ -444,7 +446,8 @@ struct hr_error *hr_synth_run(struct hr_synth *synth, struct hr_track *track, ui
 		const struct hr_step *step = track->next;
 		uint64_t ticks = hr_track_time_of(track, step);
 
-		if (ticks > last)
+		/* A gap is told at once, as perf does: its time is only a guess. */
+		if (ticks > last && step->kind != HR_STEP_GAP)
 			break;
 		if (HR_UNLIKELY(ticks != track->ticks))
 			set_ticks(synth->trace, track, ticks);

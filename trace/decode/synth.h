@@ -22,6 +22,7 @@ struct hr_track {
 	bool handed_over; /* hr_synth_end() has sampled `now` */
 
 	uint64_t instructions, instructions_sampled;
+	uint64_t instructions_skipped; /* which perf adds to the first sample that it shows */
 	/* For a period in time: the last one that was sampled, and how far the next sample is. */
 	uint64_t sampled_period, countdown;
 	bool period_runs;

@@ -17,7 +17,8 @@ enum {
 
 struct frame {
 	uint64_t return_address;
-	struct hr_place place; /* no slice is open if its range is empty */
+	struct hr_place place; /* where it last ran */
+	bool open;	       /* as a slice */
 	bool inner;	       /* a call within one function, as a retpoline makes */
 };
 
@@ -83,9 +84,10 @@ static struct hr_buf *start_event(struct hr_timeline *timeline, struct thread *t
 	return out;
 }
 
-static bool is_open(const struct frame *frame)
+/* On kernels that route every return through one of these, it would follow each function. */
+static bool is_return_thunk(const struct hr_place *place)
 {
-	return !frame->inner && frame->place.valid.end;
+	return place->symbol && hr_has_suffix(place->symbol->name, "_return_thunk");
 }
 
 static void open_slice(struct hr_timeline *timeline, struct thread *thread,
@@ -105,7 +107,7 @@ static void open_slice(struct hr_timeline *timeline, struct thread *thread,
 static void close_slice(struct hr_timeline *timeline, struct thread *thread,
 			const struct frame *frame)
 {
-	if (is_open(frame))
+	if (frame->open)
 		hr_buf_add_char(start_event(timeline, thread, 'E'), '}');
 }
 
@@ -154,10 +156,12 @@ static struct hr_error *run_at(struct hr_timeline *timeline, struct thread *thre
 	if (hr_validity_holds(&top->place.valid, HR_MIN(span->time, HR_TIME_LATEST), ip))
 		return NULL;
 	find_place(timeline, span, ip, &place);
+	if (is_return_thunk(&place))
+		return NULL;
 	if (!top->place.valid.end || !same_function(&place, &top->place)) {
 		close_slice(timeline, thread, top);
 		open_slice(timeline, thread, &place);
-		top->inner = false;
+		top->open = true;
 	}
 	top->place = place;
 	return NULL;
@@ -190,7 +194,7 @@ static struct hr_error *branch(struct hr_timeline *timeline, struct thread *thre
 	if (!span->to || !(span->flags & (HR_SAMPLE_RETURN | HR_SAMPLE_TRACE_BEGIN)))
 		return NULL;
 	if (!return_to(timeline, thread, span->to) && top_frame(thread) && top_frame(thread)->inner)
-		thread->frames.count--;
+		unwind(timeline, thread, thread->frames.count - 1);
 	return NULL;
 }
 

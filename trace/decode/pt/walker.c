@@ -78,7 +78,9 @@ static inline void add_instructions(struct hr_pt_walker *walker, const struct hr
 {
 	const struct hr_pt_setup *setup = walker->setup;
 
-	if (taken ? flags & setup->wanted_flags : setup->wants_runs && count) {
+	/* The first branch at a new time is where other streams get their turn, wanted or not. */
+	if (taken ? flags & setup->wanted_flags || walker->now != walker->told
+		  : setup->wants_runs && count) {
 		struct hr_step *step = hr_pt_add_step(walker, taken ? HR_STEP_BRANCH : HR_STEP_RUN);
 
 		step->block = block;
@@ -128,10 +130,9 @@ static void follow_clock(struct hr_pt_walker *walker, uint64_t from, uint64_t to
 	walker->clock.cycles_are_fresh = false;
 }
 
-static void add_event(struct hr_pt_walker *walker, enum hr_flow_event event, uint64_t ip,
-		      uint64_t value, bool exact_ip)
+static void add_event_now(struct hr_pt_walker *walker, enum hr_flow_event event, uint64_t ip,
+			  uint64_t value, bool exact_ip)
 {
-	follow_clock(walker, 0, 0);
 
 	struct hr_step *step = hr_pt_add_step(walker, HR_STEP_EVENT);
 
@@ -143,6 +144,13 @@ static void add_event(struct hr_pt_walker *walker, enum hr_flow_event event, uin
 		step->flags = value;
 	else if (ip && !exact_ip && event != HR_EVENT_PSB)
 		step->flags = walker->last_flags & ~HR_SAMPLE_TRACE_END;
+}
+
+static void add_event(struct hr_pt_walker *walker, enum hr_flow_event event, uint64_t ip,
+		      uint64_t value, bool exact_ip)
+{
+	follow_clock(walker, 0, 0);
+	add_event_now(walker, event, ip, value, exact_ip);
 }
 
 static void tell_ratio(struct hr_pt_walker *walker, uint64_t ip)
@@ -372,7 +380,7 @@ static void take_soft_write(struct hr_pt_walker *walker, uint64_t value, unsigne
 			return;
 		}
 	}
-	add_event(walker, HR_EVENT_PTWRITE, walker->ip, value, false);
+	add_event_now(walker, HR_EVENT_PTWRITE, walker->ip, value, false);
 }
 
 static bool take_compressed_return(struct hr_pt_walker *walker, const struct hr_block *block)
@@ -430,7 +438,8 @@ static inline unsigned int hurry(struct hr_pt_walker *walker, uint64_t bits, uns
 
 	const struct hr_code_window window = hr_code_window(
 		walker->code, walker->pid, walker->now_ns, HR_ISA_X86_64, walker->ip);
-	bool needs_steps = walker->setup->wanted_flags & HR_SAMPLE_BRANCH;
+	bool needs_steps =
+		walker->setup->wanted_flags & HR_SAMPLE_BRANCH || walker->now != walker->told;
 	uint64_t ip = walker->ip, unwanted = 0;
 
 	for (; count; count--) {

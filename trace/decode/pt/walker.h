@@ -53,6 +53,7 @@ struct hr_pt_walker {
 
 	/* The time of steps. It follows the clock at each branch that takes a packet. */
 	uint64_t now, now_ns;
+	uint64_t told;	  /* the last step's time */
 	uint64_t untimed; /* instructions since the clock last spoke */
 	bool estimated;
 	uint64_t cycles_told;
@@ -90,5 +91,6 @@ static inline struct hr_step *hr_pt_add_step(struct hr_pt_walker *walker, enum h
 				  .kind = kind,
 				  .estimated = walker->estimated };
 	walker->estimated = false;
+	walker->told = walker->now;
 	return step;
 }
