@@ -310,7 +310,11 @@ static bool prints_results(const struct hr_hooks *hooks, const struct hr_hooked_
 
 static void init_dump(struct dump *dump, struct hr_hooks *hooks, enum hr_dump_format format)
 {
-	*dump = (struct dump){ .hooks = hooks, .show = { &dump->out, format, find_frames, dump } };
+	*dump = (struct dump){ .hooks = hooks,
+			       .show = { .out = &dump->out,
+					 .format = format,
+					 .frames = find_frames,
+					 .context = dump } };
 }
 
 static void deinit_dump(struct dump *dump)

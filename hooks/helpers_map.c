@@ -9,11 +9,14 @@
 
 #define UNKNOWN_SIZE ((unsigned long)-1)
 
-/* Declares `map`, or returns `failure` from the calling function. */
-#define TAKE_MAP(address, failure)                                                                 \
-	struct hr_map *map = hr_hook_map(address);                                                 \
-	if (!map)                                                                                  \
-	return failure
+/* Yields the map that a hook passed, or returns `failure` from the calling function. */
+#define MAP_OR_RETURN(address, failure)                                                            \
+	({                                                                                         \
+		struct hr_map *got_ = hr_hook_map(address);                                        \
+		if (!got_)                                                                         \
+			return failure;                                                            \
+		got_;                                                                              \
+	})
 
 /* A variable that is too short is filled up with zeros. */
 static void *widened(const void *bytes, size_t have, size_t need)
@@ -56,23 +59,26 @@ static struct hr_map *inner_at(struct hr_map *map, const void *key)
 	return error ? NULL : inner;
 }
 
-void *hookrec_bpf_map_lookup_elem(const void *address, const void *key)
+void *hookrec_bpf_map_lookup_elem(const void *map, const void *key)
 {
-	TAKE_MAP(address, NULL);
-	if (!map->key_size)
+	struct hr_map *found = MAP_OR_RETURN(map, NULL);
+
+	if (!found->key_size)
 		return NULL;
-	return hr_map_holds_maps(map) ? inner_at(map, key) : value_at(map, key, own_cpu(map));
+	return hr_map_holds_maps(found) ? inner_at(found, key)
+					: value_at(found, key, own_cpu(found));
 }
 
-void *hookrec_bpf_map_lookup_percpu_elem(const void *address, const void *key, uint32_t cpu)
+void *hookrec_bpf_map_lookup_percpu_elem(const void *map, const void *key, uint32_t cpu)
 {
-	TAKE_MAP(address, NULL);
-	if (!hr_map_type_is_per_cpu(map->type)) {
+	struct hr_map *found = MAP_OR_RETURN(map, NULL);
+
+	if (!hr_map_type_is_per_cpu(found->type)) {
 		hr_hook_fail("called bpf_map_lookup_percpu_elem() on '%s', which is not per-CPU",
-			     map->name);
+			     found->name);
 		return NULL;
 	}
-	return cpu < map->cpu_count ? value_at(map, key, cpu) : NULL;
+	return cpu < found->cpu_count ? value_at(found, key, cpu) : NULL;
 }
 
 static int read_whole(struct hr_map *map, const void *key, void *whole)
@@ -112,122 +118,127 @@ static int update_one_cpu(struct hr_map *map, const void *key, const void *value
 	return write_whole(map, key, whole, flags);
 }
 
-long hookrec_bpf_map_update_elem(const void *address, const void *key, const void *value,
+long hookrec_bpf_map_update_elem(const void *map, const void *key, const void *value,
 				 uint64_t flags)
 {
-	TAKE_MAP(address, -EINVAL);
-	if (hr_map_holds_maps(map)) {
+	struct hr_map *found = MAP_OR_RETURN(map, -EINVAL);
+
+	if (hr_map_holds_maps(found)) {
 		struct hr_map *inner = hr_hook_map(value);
 
-		return inner && map->ops->set_inner ? map->ops->set_inner(map, key, inner, flags)
-						    : -EINVAL;
+		return inner && found->ops->set_inner
+			       ? found->ops->set_inner(found, key, inner, flags)
+			       : -EINVAL;
 	}
-	return hr_map_type_is_per_cpu(map->type) ? update_one_cpu(map, key, value, flags)
-						 : write_whole(map, key, value, flags);
+	return hr_map_type_is_per_cpu(found->type) ? update_one_cpu(found, key, value, flags)
+						   : write_whole(found, key, value, flags);
 }
 
-long hookrec_bpf_map_delete_elem(const void *address, const void *key)
+long hookrec_bpf_map_delete_elem(const void *map, const void *key)
 {
 	int result;
+	struct hr_map *found = MAP_OR_RETURN(map, -EINVAL);
 
-	TAKE_MAP(address, -EINVAL);
-	result = map->ops->remove(map, key);
-	hr_shadows_refresh(hr_current_hooks, map, key);
+	result = found->ops->remove(found, key);
+	hr_shadows_refresh(hr_current_hooks, found, key);
 	return result;
 }
 
-long hookrec_bpf_map_push_elem(const void *address, const void *value, uint64_t flags)
+long hookrec_bpf_map_push_elem(const void *map, const void *value, uint64_t flags)
 {
 	int result;
+	struct hr_map *found = MAP_OR_RETURN(map, -EINVAL);
 
-	TAKE_MAP(address, -EINVAL);
-	result = map->key_size ? -EINVAL : map->ops->update(map, NULL, value, flags);
+	result = found->key_size ? -EINVAL : found->ops->update(found, NULL, value, flags);
 	if (result == -E2BIG)
-		hr_hooks_count_refusal(hr_current_hooks, map);
+		hr_hooks_count_refusal(hr_current_hooks, found);
 	return result;
 }
 
-long hookrec_bpf_map_pop_elem(const void *address, void *value)
+long hookrec_bpf_map_pop_elem(const void *map, void *value)
 {
-	TAKE_MAP(address, -EINVAL);
-	return map->key_size ? -EINVAL : map->ops->pop(map, value);
+	struct hr_map *found = MAP_OR_RETURN(map, -EINVAL);
+
+	return found->key_size ? -EINVAL : found->ops->pop(found, value);
 }
 
-long hookrec_bpf_map_peek_elem(const void *address, void *value)
+long hookrec_bpf_map_peek_elem(const void *map, void *value)
 {
-	TAKE_MAP(address, -EINVAL);
-	return map->key_size ? -EINVAL : map->ops->lookup(map, NULL, value);
+	struct hr_map *found = MAP_OR_RETURN(map, -EINVAL);
+
+	return found->key_size ? -EINVAL : found->ops->lookup(found, NULL, value);
 }
 
-int hookrec_bpf_map_get_next_key(const void *address, const void *key, void *next)
+int hookrec_bpf_map_get_next_key(const void *map, const void *key, void *next)
 {
-	TAKE_MAP(address, -EINVAL);
-	return map->ops->next_key(map, key, next);
+	struct hr_map *found = MAP_OR_RETURN(map, -EINVAL);
+
+	return found->ops->next_key(found, key, next);
 }
 
 /* Walks a list made beforehand, so the callback may delete what it likes. */
-long hookrec_bpf_for_each_map_elem(const void *address, hr_element_callback *callback,
-				   void *context, uint64_t flags)
+long hookrec_bpf_for_each_map_elem(const void *map, hr_element_callback *callback, void *context,
+				   uint64_t flags)
 {
 	HR_AUTO_BUF struct hr_buf keys = { 0 }, values = { 0 };
 	long visited = 0, result;
+	struct hr_map *found = MAP_OR_RETURN(map, -EINVAL);
 
-	TAKE_MAP(address, -EINVAL);
-	result = flags || !map->key_size ? -EINVAL : hr_map_read_all(map, &keys, &values);
+	result = flags || !found->key_size ? -EINVAL : hr_map_read_all(found, &keys, &values);
 	if (result)
 		return result;
 	hr_buf_deinit(&values);
-	for (size_t at = 0; !result && at < keys.size; at += map->key_size) {
-		void *value = hookrec_bpf_map_lookup_elem(address, keys.data + at);
+	for (size_t at = 0; !result && at < keys.size; at += found->key_size) {
+		void *value = hookrec_bpf_map_lookup_elem(map, keys.data + at);
 
 		if (value) {
 			visited++;
 			/* Many callbacks are declared to return int. */
-			result = (int)callback(address, keys.data + at, value, context);
+			result = (int)callback(map, keys.data + at, value, context);
 		}
 	}
 	return visited;
 }
 
-int hookrec_map_sum(const void *address, const void *key, void *sum)
+int hookrec_map_sum(const void *map, const void *key, void *sum)
 {
 	HR_AUTO_FREE char *whole = NULL;
 	const struct hr_layout *layout;
 	int result;
+	struct hr_map *found = MAP_OR_RETURN(map, -EINVAL);
 
-	TAKE_MAP(address, -EINVAL);
-	whole = malloc(hr_map_whole_size(map));
-	layout = hr_hooks_value_layout(hr_current_hooks, map);
-	result = whole && layout ? read_whole(map, key, whole) : -ENOMEM;
-	if (!result && map->cpu_count == 1)
-		memcpy(sum, whole, map->value_size);
+	whole = malloc(hr_map_whole_size(found));
+	layout = hr_hooks_value_layout(hr_current_hooks, found);
+	result = whole && layout ? read_whole(found, key, whole) : -ENOMEM;
+	if (!result && found->cpu_count == 1)
+		memcpy(sum, whole, found->value_size);
 	else if (!result)
 		hr_layout_sum(layout,
-			      &(struct hr_value){ whole, hr_map_stride(map), map->cpu_count }, sum,
-			      map->value_size);
+			      &(struct hr_value){ whole, hr_map_stride(found), found->cpu_count },
+			      sum, found->value_size);
 	return result;
 }
 
-int hookrec_map_clear(const void *address)
+int hookrec_map_clear(const void *map)
 {
 	HR_AUTO_BUF struct hr_buf keys = { 0 }, values = { 0 };
 	HR_AUTO_FREE void *zero = NULL;
 	int result;
+	struct hr_map *found = MAP_OR_RETURN(map, -EINVAL);
 
-	TAKE_MAP(address, -EINVAL);
-	zero = widened(NULL, 0, hr_map_whole_size(map));
+	zero = widened(NULL, 0, hr_map_whole_size(found));
 	if (!zero)
 		return -ENOMEM;
-	if (!map->key_size) {
-		for (uint32_t i = 0; i < map->max_entries && !map->ops->pop(map, zero);)
+	if (!found->key_size) {
+		for (uint32_t i = 0; i < found->max_entries && !found->ops->pop(found, zero);)
 			i++;
 		return 0;
 	}
-	result = hr_map_read_all(map, &keys, &values);
-	for (size_t at = 0; (!result || result == -ENOENT) && at < keys.size; at += map->key_size)
-		result = hr_map_is_array(map)
-				 ? write_whole(map, keys.data + at, zero, BPF_ANY)
-				 : (int)hookrec_bpf_map_delete_elem(address, keys.data + at);
+	result = hr_map_read_all(found, &keys, &values);
+	for (size_t at = 0; (!result || result == -ENOENT) && at < keys.size; at += found->key_size)
+		result = hr_map_is_array(found)
+				 ? write_whole(found, keys.data + at, zero, BPF_ANY)
+				 : (int)hookrec_bpf_map_delete_elem(map, keys.data + at);
 	return result == -ENOENT ? 0 : result;
 }
 
@@ -236,47 +247,47 @@ int hookrec_cpu_count(void)
 	return libbpf_num_possible_cpus();
 }
 
-int hookrec_map_copy_in(const void *address, const void *key, unsigned long key_size,
-			const void *value, unsigned long value_size, unsigned long long flags)
+int hookrec_map_copy_in(const void *map, const void *key, unsigned long key_size, const void *value,
+			unsigned long value_size, unsigned long long flags)
 {
 	HR_AUTO_FREE void *whole_key = NULL, *whole = NULL;
+	struct hr_map *found = MAP_OR_RETURN(map, -EINVAL);
 
-	TAKE_MAP(address, -EINVAL);
 	if (!key || !value)
 		return -EINVAL;
-	whole_key = widened(key, key_size, map->key_size);
-	whole = widened(value, value_size, hr_map_whole_size(map));
-	return whole_key && whole ? write_whole(map, whole_key, whole, flags) : -ENOMEM;
+	whole_key = widened(key, key_size, found->key_size);
+	whole = widened(value, value_size, hr_map_whole_size(found));
+	return whole_key && whole ? write_whole(found, whole_key, whole, flags) : -ENOMEM;
 }
 
-int hookrec_map_copy_out(const void *address, const void *key, unsigned long key_size, void *value,
+int hookrec_map_copy_out(const void *map, const void *key, unsigned long key_size, void *value,
 			 unsigned long value_size)
 {
 	HR_AUTO_FREE char *whole_key = NULL, *whole = NULL;
 	size_t size;
 	int result;
+	struct hr_map *found = MAP_OR_RETURN(map, -EINVAL);
 
-	TAKE_MAP(address, -EINVAL);
 	if (!key || !value)
 		return -EINVAL;
-	size = hr_map_whole_size(map);
-	whole_key = widened(key, key_size, map->key_size);
+	size = hr_map_whole_size(found);
+	whole_key = widened(key, key_size, found->key_size);
 	whole = malloc(size);
 	if (!whole_key || !whole)
 		return -ENOMEM;
 	/* Where there is room for one CPU's value only, the total is what was meant. */
-	if (value_size < size && map->cpu_count > 1) {
-		result = hookrec_map_sum(address, whole_key, whole);
-		size = map->value_size;
+	if (value_size < size && found->cpu_count > 1) {
+		result = hookrec_map_sum(map, whole_key, whole);
+		size = found->value_size;
 	} else {
-		result = read_whole(map, whole_key, whole);
+		result = read_whole(found, whole_key, whole);
 	}
 	if (result)
 		return result;
 	if (value_size < size && !hr_is_zero(whole + value_size, size - value_size))
 		hr_hook_warn_once("a value of map '%s' has %zu bytes, and was cut to fit a hook's "
 				  "variable of %lu; give the variable the map's value type",
-				  map->name, size, value_size);
+				  found->name, size, value_size);
 	memcpy(value, whole, HR_MIN(size, value_size));
 	return 0;
 }
@@ -297,10 +308,11 @@ int perf_map_get_next_key(void *ctx HR_UNUSED, const void *map, const void *key,
 	return hookrec_bpf_map_get_next_key(map, key, next);
 }
 
-int perf_map_pin(void *ctx HR_UNUSED, const void *address, const char *path)
+int perf_map_pin(void *ctx HR_UNUSED, const void *map, const char *path)
 {
-	TAKE_MAP(address, -EINVAL);
-	return map->fd < 0 ? -EOPNOTSUPP : bpf_obj_pin(map->fd, path);
+	struct hr_map *found = MAP_OR_RETURN(map, -EINVAL);
+
+	return found->fd < 0 ? -EOPNOTSUPP : bpf_obj_pin(found->fd, path);
 }
 
 int perf_map_get(const char *path)

@@ -118,11 +118,11 @@ const char *hookrec_printable(const char *text)
 	return kept && (*kept = hr_buf_take(&safe)) ? *kept : "?";
 }
 
-void hookrec_print_map(const void *address)
+void hookrec_print_map(const void *map)
 {
-	struct hr_map *map = hr_hook_map(address);
+	struct hr_map *found = hr_hook_map(map);
 	HR_AUTO_ERROR struct hr_error *error =
-		map ? hr_hooks_print_map(hr_current_hooks, map) : NULL;
+		found ? hr_hooks_print_map(hr_current_hooks, found) : NULL;
 
 	if (error)
 		hr_hook_warn_once("%s", error->message);

@@ -164,7 +164,7 @@ static struct hr_error *call_setup(struct hr_hooks *hooks, struct hr_hook *hook,
 	}
 	/* hookrec's own use of getopt() must not show. */
 	optind = 0;
-	getopt(1, script->argv, "");
+	(void)!getopt(1, script->argv, "");
 	opterr = 1;
 	hr_hooks_batch_output(hooks, false);
 	return hr_hook_call(hooks, hook, count + 1, (uintptr_t)script->argv);

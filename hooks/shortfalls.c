@@ -1,6 +1,9 @@
 /* Says at the end of a run what the maps and buffers had no room for, and what to do about it. */
+#include <bpf/libbpf.h>
+
 #include "bpf/losses.h"
 #include "hooks/api.h"
+#include "hooks/buffer.h"
 #include "hooks/state.h"
 
 /* Each CPU takes this many free entries of an LRU map at a time. */
@@ -19,6 +22,26 @@ static bool is_read(const struct hr_hooks *hooks, const struct hr_map *map)
 		if (hook->map == map)
 			return true;
 	return false;
+}
+
+/* A pinned ring may have a reader elsewhere. */
+static uint64_t count_unread(const struct hr_hooks *hooks, const struct hr_map *map)
+{
+	HR_AUTO_BUF struct hr_buf record = { 0 };
+	HR_AUTO_ERROR struct hr_error *error = NULL;
+	struct hr_buffer *ring = NULL;
+	uint64_t count = 0;
+
+	if (map->type != BPF_MAP_TYPE_RINGBUF || map->fd < 0 || is_read(hooks, map) ||
+	    bpf_map__pin_path(map->definition))
+		return 0;
+	error = hr_ring_buffer_open(map, &ring);
+	if (!error && ring->ops->begin(ring))
+		for (; ring->ops->next(ring, &record); record.size = 0)
+			count++;
+	if (ring)
+		ring->ops->close(ring);
+	return count;
 }
 
 static const char *plural(unsigned long long count)
@@ -106,7 +129,7 @@ static void report_script(struct hr_hooks *hooks, const struct hr_hooked_script 
 	bool seek_full = hr_losses_report_unnamed(losses, script->script, log);
 
 	HR_VEC_FOR_EACH(map, &script->maps) {
-		uint64_t lost = hr_loop_lost(hooks, map) +
+		uint64_t lost = hr_loop_lost(hooks, map) + count_unread(hooks, map) +
 				hr_losses_of_map(losses, script->script, map->name) +
 				(uintptr_t)hr_table_get(&hooks->refusals, (uintptr_t)map);
 

@@ -88,17 +88,17 @@ int hr_stack_frames(struct hr_hooks *hooks, struct hr_map *map, long id, int pid
 	return frames->failed ? -ENOMEM : 0;
 }
 
-void hookrec_print_stack(const void *address, long id, int pid)
+void hookrec_print_stack(const void *map, long id, int pid)
 {
-	struct hr_map *map = hr_hook_map(address);
+	struct hr_map *found = hr_hook_map(map);
 	HR_AUTO_BUF struct hr_buf frames = { 0 };
 
-	if (!map)
+	if (!found)
 		return;
-	if (map->type != BPF_MAP_TYPE_STACK_TRACE)
+	if (found->type != BPF_MAP_TYPE_STACK_TRACE)
 		hr_hook_fail("passed hookrec_print_stack() the map '%s', which holds no stacks",
-			     map->name);
-	else if (hr_stack_frames(hr_current_hooks, map, id, pid, &frames))
+			     found->name);
+	else if (hr_stack_frames(hr_current_hooks, found, id, pid, &frames))
 		printf("    [no stack]\n");
 	for (size_t at = 0; at < frames.size; at += strlen(frames.data + at) + 1)
 		printf("    %s\n", frames.data + at);

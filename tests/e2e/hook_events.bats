@@ -45,9 +45,12 @@ PERF='PERF_ARRAY(events); ON_CALL { bpf_perf_event_output(ctx, &events, BPF_F_CU
 }
 
 @test "a buffer that nothing reads is named" {
-	script <<<"$PERF"
-	succeeds "$CALLS" numbered 3
-	assert_contains "$stderr" "'events' lost 3 records, as nothing reads it"
+	local sender
+	for sender in "RING(events, 4096); $OUTPUT" "$PERF"; do
+		script <<<"$sender"
+		succeeds "$CALLS" numbered 300
+		assert_contains "$stderr" "'events' lost 300 records, as nothing reads it"
+	done
 }
 
 @test "a lone record is shown while the command still runs, even if it wakes nobody" {

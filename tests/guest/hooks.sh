@@ -40,7 +40,7 @@ test_stores_losses_and_frozen_constants() {
 	assert_status 125
 	assert_equal "$output" "shared[1]: {kernel=1000, hook=1000}"
 	assert_contains "$stderr" "'small' was full and lost 990 updates"
-	assert_contains "$stderr" "'unread' lost 745 records"
+	assert_contains "$stderr" "'unread' lost 1000 records"
 	assert_contains "$stderr" "wrote to the constant 'key'"
 }
 

@@ -129,7 +129,7 @@ TEST(any_type_and_bytes_give_safe_text_and_matching_columns)
 		hr_show_value(&(struct hr_show){ .out = &text, .format = HR_DUMP_JSON }, &layout,
 			      &value, false);
 		assert_int_equal(count_of(&row, ','), count_of(&header, ','));
-		for (char control = 0; control < ' '; control++)
+		for (int control = 0; control < ' '; control++)
 			assert_int_equal(count_of(&row, control) + count_of(&text, control), 0);
 		hr_layout_deinit(&layout);
 		btf__free(btf);
