@@ -1,12 +1,13 @@
 # shellcheck shell=bash
 # hookrec test on other kernels: the same files pass in both engines there.
-# shellcheck disable=SC2154 # `hr` sets the variables that tests read
+# shellcheck disable=SC2154 # `run` sets the variables that tests read
 
 test_tests_pass_in_both_engines() {
 	local flags=(-DWITH_METADATA -DROUNDS=100)
 
 	[[ $KERNEL != 6.1 ]] || flags+=(-DWITHOUT_KFUNCS)
-	hr test --engine=both --quiet --timeout 100s "${flags[@]}" \
+	# Six compiles under emulation can outlast the usual limit on a busy machine.
+	run --separate-stderr timeout 600 "$HOOKREC" test --engine=both --quiet --timeout 100s "${flags[@]}" \
 		"$ROOT"/tests/e2e/data/harness/{tracing,events,random_packets}.c
 	assert_status 0
 	assert_equal "$stderr" ""
