@@ -25,6 +25,12 @@ static struct hr_reader *reader;
 static struct hr_machine *machine;
 static struct hr_code_cache *code;
 
+/* OpenCSD loses a few bytes with each tree. */
+const char *__asan_default_options(void)
+{
+	return "detect_leaks=0";
+}
+
 static void must(struct hr_error *error)
 {
 	if (error)

@@ -134,36 +134,29 @@ void hr_etm_tree_destroy(const dcd_tree_handle_t *tree)
 struct hr_error *hr_etm_tree_add(dcd_tree_handle_t tree, const struct hr_etm_source *source,
 				 int kind, uint8_t *channel)
 {
-	ocsd_etmv4_cfg etm = {
+	/*
+	 * OpenCSD has one decoder for both, in which ETE is version 5. Asked for as ETE, it would
+	 * take no packet monitor through the C API.
+	 */
+	uint32_t ete_version = (source->devarch >> 12 & 0xf) << 8 | (source->devarch >> 16 & 0xf)
+									    << 4;
+	ocsd_etmv4_cfg config = {
 		.reg_configr = source->configr,
 		.reg_traceidr = source->id,
 		.reg_idr0 = source->idr0,
-		.reg_idr1 = source->idr1,
+		.reg_idr1 = source->is_ete ? (source->idr1 & ~0xff0u) | ete_version : source->idr1,
 		.reg_idr2 = source->idr2,
 		.reg_idr8 = source->idr8,
 		/* From ETMv4.4 on, the core has the branches that authenticate pointers. */
-		.arch_ver = (source->idr1 >> 4 & 0xf) >= 4 ? ARCH_AA64 : ARCH_V8,
-		.core_prof = profile_CortexA,
-	};
-	ocsd_ete_cfg ete = {
-		.reg_configr = etm.reg_configr,
-		.reg_traceidr = etm.reg_traceidr,
-		.reg_idr0 = etm.reg_idr0,
-		.reg_idr1 = etm.reg_idr1,
-		.reg_idr2 = etm.reg_idr2,
-		.reg_idr8 = etm.reg_idr8,
-		.reg_devarch = source->devarch,
-		.arch_ver = ARCH_AA64,
+		.arch_ver = source->is_ete || (source->idr1 >> 4 & 0xf) >= 4 ? ARCH_AA64 : ARCH_V8,
 		.core_prof = profile_CortexA,
 	};
 	char reason[256];
 
 	pthread_mutex_lock(&library_lock);
 
-	ocsd_err_t result = source->is_ete ? ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETE,
-								    kind, &ete, channel)
-					   : ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV4I,
-								    kind, &etm, channel);
+	ocsd_err_t result =
+		ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV4I, kind, &config, channel);
 
 	pthread_mutex_unlock(&library_lock);
 	if (result == OCSD_OK)

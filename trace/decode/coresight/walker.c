@@ -1,5 +1,8 @@
 #include "trace/decode/coresight/walker.h"
 
+/* OpenCSD reads outside its cache for an address that wraps around. */
+#define LAST_ADDRESS (UINT64_MAX - 4096)
+
 enum {
 	CALL_EXCEPTION = 2, /* SVC, HVC and SMC */
 	/* Reset, debug halt, system error, two kinds of debug, IRQ and FIQ. */
@@ -7,81 +10,35 @@ enum {
 	EXCEPTION_RETURN = HR_SAMPLE_BRANCH | HR_SAMPLE_RETURN | HR_SAMPLE_INTERRUPT,
 };
 
+static size_t read_code(const struct hr_etm_walker *walker, int32_t pid, uint64_t ns,
+			uint64_t address, void *bytes, size_t size, struct hr_code *code)
+{
+	struct hr_machine *machine = walker->trace->machine;
+
+	return hr_machine_read_code(machine, hr_machine_space(machine, pid, address), ns, address,
+				    bytes, size, code);
+}
+
 /*
  * All that is known of a fragment's time is its end. Where nothing was mapped then, the code is
  * what was mapped next, or else last.
  */
-static uint64_t time_of_code(const struct hr_etm_walker *walker, int32_t pid, uint64_t ns,
-			     uint64_t address)
+static uint64_t other_time(const struct hr_validity *absence)
 {
-	struct hr_machine *machine = walker->trace->machine;
-	struct hr_code code;
-	uint8_t byte;
-
-	hr_machine_read_code(machine, hr_machine_space(machine, pid, address), ns, address, &byte,
-			     1, &code);
-	if (code.dso)
-		return ns;
-	return code.valid.until != UINT64_MAX ? code.valid.until
-					      : code.valid.from - (code.valid.from != 0);
+	return absence->until != UINT64_MAX ? absence->until : absence->from - (absence->from != 0);
 }
 
-static void fill_window(struct hr_etm_walker *walker, struct hr_etm_window *window,
-			uint64_t address)
-{
-	struct hr_machine *machine = walker->trace->machine;
-	int32_t space = hr_machine_space(machine, walker->pid, address);
-	uint64_t ns = time_of_code(walker, walker->pid, walker->ns, address);
-	uint64_t start = address - address % HR_ETM_WINDOW_SIZE;
-	struct hr_code code;
-	size_t size = hr_machine_read_code(machine, space, ns, start, window->bytes,
-					   HR_ETM_WINDOW_SIZE, &code);
-
-	/* A BPF program need not start where a window does. */
-	if (start + size <= address) {
-		start = address;
-		size = hr_machine_read_code(machine, space, ns, start, window->bytes,
-					    HR_ETM_WINDOW_SIZE, &code);
-	}
-	window->start = start;
-	window->end = start + size;
-	window->from = ns == walker->ns ? code.valid.from : walker->ns;
-	window->until = ns == walker->ns ? code.valid.until : walker->ns + 1;
-	window->pid = walker->pid;
-}
-
+/* OpenCSD keeps a few hundred bytes from each call, until the context changes. */
 static uint32_t read_memory(const void *context, ocsd_vaddr_t address,
 			    ocsd_mem_space_acc_t space HR_UNUSED, uint32_t size, uint8_t *bytes)
 {
-	struct hr_etm_walker *walker = (struct hr_etm_walker *)context;
-	uint32_t done = 0;
+	const struct hr_etm_walker *walker = context;
+	struct hr_code code;
+	size_t got = read_code(walker, walker->pid, walker->ns, address, bytes, size, &code);
 
-	while (done < size) {
-		uint64_t at = address + done;
-		struct hr_etm_window *window =
-			&walker->windows[at / HR_ETM_WINDOW_SIZE % HR_ETM_WINDOWS];
-
-		if (HR_UNLIKELY(at < window->start || at >= window->end ||
-				window->pid != walker->pid || walker->ns < window->from ||
-				walker->ns >= window->until)) {
-			fill_window(walker, window, at);
-			if (at >= window->end)
-				break;
-		}
-
-		const uint8_t *found = window->bytes + (at - window->start);
-
-		if (HR_LIKELY(size == 4 && !done && window->end - at >= 4)) {
-			memcpy(bytes, found, 4);
-			return 4;
-		}
-
-		uint32_t count = HR_MIN((uint64_t)size - done, window->end - at);
-
-		memcpy(bytes + done, found, count);
-		done += count;
-	}
-	return done;
+	return code.dso ? got
+			: read_code(walker, walker->pid, other_time(&code.valid), address, bytes,
+				    size, &code);
 }
 
 static bool follows_system_call(struct hr_etm_walker *walker, enum hr_isa isa, uint64_t address)
@@ -121,17 +78,16 @@ static void release(struct hr_etm_walker *walker, uint64_t to)
 		return;
 	}
 
-	size_t steps = walker->flow->count;
-	uint64_t instructions = walker->flow->instructions;
+	struct hr_code code;
+	uint8_t byte;
 
 	if (hr_code_add_range(walker->code, range->pid, range->ns, range->isa, range->start,
 			      range->end, &last, walker->flow))
 		return;
-	walker->flow->count = steps;
-	walker->flow->instructions = instructions;
-	if (!hr_code_add_range(walker->code, range->pid,
-			       time_of_code(walker, range->pid, range->ns, range->start),
-			       range->isa, range->start, range->end, &last, walker->flow))
+	read_code(walker, range->pid, range->ns, range->start, &byte, 1, &code);
+	if (code.dso ||
+	    !hr_code_add_range(walker->code, range->pid, other_time(&code.valid), range->isa,
+			       range->start, range->end, &last, walker->flow))
 		add_step(walker, (struct hr_step){ .kind = HR_STEP_GAP,
 						   .detail = HR_GAP_NO_CODE,
 						   .ip = range->start });
@@ -165,12 +121,10 @@ void hr_etm_walker_gap(struct hr_etm_walker *walker, enum hr_gap gap)
 /* Every address packet in unknown code comes here; a stay in one file is one gap. */
 static void on_missing_code(struct hr_etm_walker *walker, uint64_t address)
 {
-	struct hr_machine *machine = walker->trace->machine;
 	struct hr_code code;
 	uint8_t byte;
 
-	hr_machine_read_code(machine, hr_machine_space(machine, walker->pid, address), walker->ns,
-			     address, &byte, 1, &code);
+	read_code(walker, walker->pid, walker->ns, address, &byte, 1, &code);
 	release(walker, address);
 	if (walker->gap != HR_GAP_NO_CODE || walker->gap_dso != code.dso)
 		add_gap(walker, HR_GAP_NO_CODE, address);
@@ -340,7 +294,7 @@ static ocsd_datapath_resp_t on_element(const void *context, ocsd_trc_index_t ind
 struct hr_error *hr_etm_walker_attach(struct hr_etm_walker *walker, dcd_tree_handle_t tree)
 {
 	if (ocsd_dt_set_gen_elem_outfn(tree, on_element, walker) ||
-	    ocsd_dt_add_callback_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, read_memory,
+	    ocsd_dt_add_callback_mem_acc(tree, 0, LAST_ADDRESS, OCSD_MEM_SPACE_ANY, read_memory,
 					 walker))
 		return hr_error_nomem();
 	return NULL;

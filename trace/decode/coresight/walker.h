@@ -6,11 +6,6 @@
 
 #include "trace/decode/coresight/layout.h"
 
-enum {
-	HR_ETM_WINDOW_SIZE = 256,
-	HR_ETM_WINDOWS = 256
-};
-
 struct hr_etm_range {
 	uint64_t start, end; /* the same for an exception between two ranges */
 	uint64_t ns;
@@ -38,14 +33,6 @@ struct hr_etm_walker {
 	bool is_holding;
 	enum hr_gap gap; /* the last one, until code is decoded again; or 0 */
 	const struct hr_dso *gap_dso;
-
-	/* OpenCSD asks for one instruction at a time. */
-	struct hr_etm_window {
-		uint64_t start, end;
-		uint64_t from, until;
-		int32_t pid;
-		uint8_t bytes[HR_ETM_WINDOW_SIZE];
-	} windows[HR_ETM_WINDOWS];
 };
 
 /* Makes the walker a tree's receiver of elements and its memory. */
