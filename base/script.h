@@ -10,6 +10,8 @@
 #define HR_MANIFEST_SYMBOL "hookrec_manifest"
 #define HR_HOOK_PREFIX "perfhook:"
 #define HR_TEST_SECTION HR_HOOK_PREFIX "test"
+/* In the BPF object of a script that names no licence. */
+#define HR_ASSUMED_LICENCE_SYMBOL "hookrec_assumed_licence"
 /* In a hook, the BPF helper bpf_NAME is the C function hookrec_bpf_NAME. */
 #define HR_NATIVE_HELPER_PREFIX "hookrec_"
 /* Under test, every helper is long hookrec_test_helper(a1, a2, a3, a4, a5, id) instead. */

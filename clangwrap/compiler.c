@@ -4,6 +4,7 @@
 #include <llvm-c/ErrorHandling.h>
 #include <setjmp.h>
 
+#include "base/text.h"
 #include "clangwrap/unit.h"
 
 struct reports {
@@ -57,23 +58,6 @@ static struct hr_error *compile_bpf(struct hr_unit *unit, struct hr_buf *object)
 	return hr_emit_bpf(unit, object);
 }
 
-/* A test runs once, so optimizing it costs more than it saves. */
-static void leave_tests_unoptimized(const struct hr_unit *unit)
-{
-	HR_VEC_FOR_EACH(hook, &unit->hooks) {
-		LLVMValueRef function = LLVMGetNamedFunction(unit->native, hook->name);
-
-		if (strcmp(hook->section, HR_TEST_SECTION))
-			continue;
-		LLVMRemoveEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex,
-					       hr_ir_attribute_kind("alwaysinline"));
-		LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
-					hr_ir_attribute(unit->context, "noinline"));
-		LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
-					hr_ir_attribute(unit->context, "optnone"));
-	}
-}
-
 static struct hr_error *compile_native(struct hr_unit *unit, const struct hr_buf *object)
 {
 	HR_TRY(run_passes(unit, HR_STAGE_NATIVE, unit->native));
@@ -85,7 +69,7 @@ static struct hr_error *compile_native(struct hr_unit *unit, const struct hr_buf
 	HR_TRY(hr_add_manifest(unit));
 	HR_TRY(hr_lower_core(unit));
 	LLVMStripModuleDebugInfo(unit->native);
-	leave_tests_unoptimized(unit);
+
 	return NULL;
 }
 
@@ -148,6 +132,9 @@ struct hr_error *hr_compiler_run(const char *path, const struct hr_compiler_opti
 				       error);
 	hr_buf_deinit(&reports.errors);
 	compiled->native = unit->native;
+	HR_VEC_FOR_EACH(hook, &unit->hooks)
+		compiled->is_hot |= hr_skip_prefix(hook->section, HR_HOOK_PREFIX "event") ||
+				    hr_skip_prefix(hook->section, HR_HOOK_PREFIX "sample");
 	return error;
 }
 

@@ -24,6 +24,7 @@ struct hr_compiled {
 	struct hr_buf object; /* empty if the script has no program and no map */
 	/* For the host, not yet optimized, with its manifest; NULL if the script has no hook. */
 	LLVMModuleRef native;
+	bool is_hot; /* a hook runs for each event or sample */
 	struct hr_unit *unit;
 };
 

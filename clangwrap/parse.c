@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "clangwrap/declared_names.h"
+#include "clangwrap/lean_helpers.h"
 #include "clangwrap/unit.h"
 
 #define START_FILE HR_BUILT_IN_FOLDER "start.h"
@@ -74,8 +75,17 @@ static const char *const fixed_arguments[] = {
 	"c",
 };
 
+/* The first way that applies nearly always succeeds, or has the errors to show. */
+enum way {
+	FEW_HELPERS, /* only those named in the script's own text */
+	ALL_HELPERS,
+	OWN_VMLINUX, /* slow to parse, but it may have a type that this kernel lacks */
+};
+
 struct attempt {
 	struct hr_unit *unit;
+	enum way way;
+	struct hr_buf helpers;
 	struct hr_buf source;
 	struct hr_buf start;
 	HR_VEC(const char *) arguments;
@@ -90,6 +100,7 @@ static void attempt_deinit(struct attempt *attempt)
 		free((char *)file->path);
 	HR_VEC_DEINIT(&attempt->files);
 	HR_VEC_DEINIT(&attempt->arguments);
+	hr_buf_deinit(&attempt->helpers);
 	hr_buf_deinit(&attempt->start);
 	hr_buf_deinit(&attempt->source);
 	free(attempt->job.diagnostics);
@@ -142,7 +153,7 @@ static void write_macro(struct hr_buf *start, const char *flag)
 			      value ? value + 1 : "1");
 }
 
-static struct hr_error *write_start(struct attempt *attempt, bool own_vmlinux)
+static struct hr_error *write_start(struct attempt *attempt)
 {
 	const struct hr_compiler_options *options = attempt->unit->options;
 	struct hr_buf *start = &attempt->start;
@@ -161,7 +172,7 @@ static struct hr_error *write_start(struct attempt *attempt, bool own_vmlinux)
 		       "#else\n#include <hookrec/types.h>\n#endif\nextern int " HR_PRELUDE_END
 		       ";\n");
 	/* With its guard defined, a vmlinux.h beside the script is skipped. */
-	if (!own_vmlinux)
+	if (attempt->way != OWN_VMLINUX)
 		hr_buf_add_str(start, "#define __VMLINUX_H__\n");
 	hr_buf_add_str(start, "#line 1 \"<command line>\"\n");
 	for (size_t i = 0; i < options->flag_count; i++) {
@@ -183,6 +194,38 @@ static struct hr_error *add_file(struct attempt *attempt, const char *folder, co
 	return NULL;
 }
 
+static struct hr_error *add_headers(struct attempt *attempt)
+{
+	HR_CLEANUP(hr_table_deinit) struct hr_table names = { 0 };
+	const char *helpers = "";
+
+	for (const struct hr_embedded *header = hr_built_in_headers; header->name; header++) {
+		if (attempt->way == FEW_HELPERS && !strcmp(header->name, HR_HELPER_DEFINITIONS)) {
+			helpers = header->start;
+			continue;
+		}
+		HR_TRY(add_file(attempt, HR_BUILT_IN_FOLDER, header->name, header->start,
+				header->end - header->start));
+		HR_TRY(hr_note_helper_names(&names, header->start));
+	}
+	if (!*helpers)
+		return NULL;
+	HR_TRY(hr_note_helper_names(&names, attempt->source.data));
+	hr_keep_noted_helpers(&names, helpers, &attempt->helpers);
+	helpers = hr_buf_str(&attempt->helpers);
+	HR_TRY(hr_buf_check(&attempt->helpers));
+	return add_file(attempt, HR_BUILT_IN_FOLDER, HR_HELPER_DEFINITIONS, helpers,
+			attempt->helpers.size);
+}
+
+static bool has_own_headers(const char *source)
+{
+	for (const char *at = source; (at = strstr(at, "include \"")); at++)
+		if (!hr_skip_prefix(at, "include \"vmlinux.h\""))
+			return true;
+	return false;
+}
+
 /* clang must not take the first line of an executable script for a directive. */
 static void comment_out_interpreter(char *source)
 {
@@ -192,8 +235,7 @@ static void comment_out_interpreter(char *source)
 		line[0] = line[1] = '/';
 }
 
-static struct hr_error *try_parse(struct attempt *attempt, struct hr_kernel_types *types,
-				  bool own_vmlinux)
+static struct hr_error *try_parse(struct attempt *attempt, struct hr_kernel_types *types)
 {
 	struct hr_unit *unit = attempt->unit;
 	HR_AUTO_FREE char *path =
@@ -201,18 +243,18 @@ static struct hr_error *try_parse(struct attempt *attempt, struct hr_kernel_type
 
 	HR_TRY(hr_file_read(AT_FDCWD, path, &attempt->source));
 	comment_out_interpreter(attempt->source.data);
+	if (attempt->way == FEW_HELPERS && has_own_headers(attempt->source.data))
+		attempt->way = ALL_HELPERS;
 	HR_ARRAY_FOR_EACH(argument, fixed_arguments)
 		HR_VEC_PUSH(&attempt->arguments, *argument);
-	if (own_vmlinux)
+	if (attempt->way == OWN_VMLINUX)
 		HR_VEC_PUSH(&attempt->arguments, "-fms-extensions");
-	HR_TRY(write_start(attempt, own_vmlinux));
+	HR_TRY(write_start(attempt));
 	HR_VEC_PUSH(&attempt->arguments, path);
 
 	HR_TRY(add_file(attempt, "", path, attempt->source.data, attempt->source.size));
 	HR_TRY(add_file(attempt, "", START_FILE, attempt->start.data, attempt->start.size));
-	for (const struct hr_embedded *header = hr_built_in_headers; header->name; header++)
-		HR_TRY(add_file(attempt, HR_BUILT_IN_FOLDER, header->name, header->start,
-				header->end - header->start));
+	HR_TRY(add_headers(attempt));
 
 	attempt->job = (struct hr_frontend_job){
 		.arguments = attempt->arguments.items,
@@ -258,19 +300,20 @@ struct hr_error *hr_parse(struct hr_unit *unit)
 	HR_CLEANUP(hr_kernel_types_destroy_ptr)
 	struct hr_kernel_types *types =
 		HR_OR_NOMEM(hr_kernel_types_create(unit->options->btf_path));
-	HR_CLEANUP(attempt_deinit)
-	struct attempt first = { .unit = unit }, second = { .unit = unit };
-	const struct attempt *best = &first;
+	HR_CLEANUP(attempt_deinit) struct attempt first = { .unit = unit, .way = FEW_HELPERS };
+	HR_CLEANUP(attempt_deinit) struct attempt full = { .unit = unit, .way = ALL_HELPERS };
+	HR_CLEANUP(attempt_deinit) struct attempt own = { .unit = unit, .way = OWN_VMLINUX };
+	struct attempt *best = &first;
 
 	if (unit->options->btf_path && hr_kernel_types_load(types))
 		return hr_error_new("--btf: %s", hr_kernel_types_load(types));
-	HR_TRY(try_parse(&first, types, false));
-	/* The script's own vmlinux.h, which is slow to parse, may have a type that this kernel
-	 * lacks. */
+	HR_TRY(try_parse(&first, types));
+	if (!unit->bpf && first.way == FEW_HELPERS)
+		HR_TRY(try_parse(best = &full, types));
 	if (!unit->bpf && strstr(first.source.data, "vmlinux")) {
-		HR_TRY(try_parse(&second, types, true));
-		if (second.job.error_count < first.job.error_count)
-			best = &second;
+		HR_TRY(try_parse(&own, types));
+		if (own.job.error_count < best->job.error_count)
+			best = &own;
 	}
 	if (!unit->bpf)
 		return explain(best, types);

@@ -123,6 +123,21 @@ static struct hr_error *drop_bookkeeping(LLVMModuleRef module)
 	return NULL;
 }
 
+/* As in bpftrace and BCC. Without one the kernel refuses every helper that reads memory. */
+static void assume_licence(LLVMModuleRef module)
+{
+	LLVMValueRef text = LLVMConstStringInContext2(LLVMGetModuleContext(module), "GPL", 3,
+						      false),
+		     licence;
+
+	HR_FOR_EACH_GLOBAL(global, module)
+		if (!strcmp(hr_ir_section(global), "license"))
+			return;
+	licence = LLVMAddGlobal(module, LLVMTypeOf(text), HR_ASSUMED_LICENCE_SYMBOL);
+	LLVMSetInitializer(licence, text);
+	LLVMSetSection(licence, "license");
+}
+
 static struct hr_error *describe(LLVMValueRef function, struct hr_entry *entry)
 {
 	entry->name = HR_OR_NOMEM(strdup(hr_ir_name(function)));
@@ -233,5 +248,6 @@ struct hr_error *hr_split(struct hr_unit *unit)
 	if (unit->hooks.count || unit->options->testing)
 		HR_TRY(make_native(unit));
 	keep_only(unit->bpf, &kernel);
+	assume_licence(unit->bpf);
 	return unit->native ? share_globals(unit) : NULL;
 }

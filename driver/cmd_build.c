@@ -71,6 +71,13 @@ static struct hr_error *build(const struct hr_compile_options *compile, const ch
 			tool.output);
 	HR_TRY(hr_compile_script(compile, path, &script));
 	HR_TRY(check(script));
+	if (script->manifest->program_count &&
+	    memmem(script->object, script->object_size, HR_ASSUMED_LICENCE_SYMBOL,
+		   strlen(HR_ASSUMED_LICENCE_SYMBOL)))
+		hr_info(&hr_stderr_log,
+			"%s has no SEC(\"license\"), so its programs tell the kernel that they are "
+			"under the GPL",
+			path);
 	if (hr_has_suffix(tool.output, ".o"))
 		return write_bpf_half(script, tool.output);
 	return hr_link_tool(hr_source_objects(script), &tool);

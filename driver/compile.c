@@ -48,7 +48,10 @@ static struct hr_error *compile(struct hr_objects *objects, const char *path,
 	HR_TRY(hr_compiler_run(path, &compile_options, &compiled));
 	objects->bpf = compiled.object;
 	compiled.object = (struct hr_buf){ 0 };
-	return compiled.native ? hr_native_emit(compiled.native, &objects->native) : NULL;
+	return compiled.native
+		       ? hr_native_emit(compiled.native, compiled.is_hot && !options->testing,
+					&objects->native)
+		       : NULL;
 }
 
 struct hr_error *hr_objects_init(struct hr_objects *objects, const char *path,

@@ -3,6 +3,7 @@
 #include <gelf.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/LLJIT.h>
+#include <semaphore.h>
 
 #include "base/vec.h"
 #include "jit/libc.h"
@@ -10,6 +11,7 @@
 
 struct hr_jit {
 	LLVMOrcLLJITRef orc;
+	LLVMOrcJITDylibRef library; /* not the main one, where ORC has an atexit of its own */
 	const struct hr_manifest *manifest;
 	HR_VEC(struct hr_script_symbol) functions;
 	uint64_t anchor_offset;
@@ -35,8 +37,7 @@ static struct hr_error *define(struct hr_jit *jit, const char *name, void *addre
 				       { (uintptr_t)address,
 					 { LLVMJITSymbolGenericFlagsExported, 0 } } };
 
-	return from_llvm(LLVMOrcJITDylibDefine(LLVMOrcLLJITGetMainJITDylib(jit->orc),
-					       LLVMOrcAbsoluteSymbols(&pair, 1)));
+	return from_llvm(LLVMOrcJITDylibDefine(jit->library, LLVMOrcAbsoluteSymbols(&pair, 1)));
 }
 
 static struct hr_error *take_symbol(struct hr_jit *jit, const GElf_Sym *symbol, const char *name,
@@ -83,6 +84,43 @@ static struct hr_error *take_symbols(struct hr_jit *jit, const struct hr_buf *ob
 	return NULL;
 }
 
+struct answer {
+	sem_t given;
+	LLVMErrorRef failure;
+	LLVMOrcExecutorAddress address;
+};
+
+static void on_answer(LLVMErrorRef failure, LLVMOrcCSymbolMapPairs found, size_t count,
+		      void *context)
+{
+	struct answer *answer = context;
+
+	answer->failure = failure;
+	answer->address = count ? found->Sym.Address : 0;
+	sem_post(&answer->given);
+}
+
+/* The first look-up links the object. */
+static struct hr_error *look_up(const struct hr_jit *jit, const char *name,
+				LLVMOrcExecutorAddress *address)
+{
+	LLVMOrcCJITDylibSearchOrderElement where = { jit->library,
+						     LLVMOrcJITDylibLookupFlagsMatchAllSymbols };
+	LLVMOrcCLookupSetElement what = { LLVMOrcLLJITMangleAndIntern(jit->orc, name),
+					  LLVMOrcSymbolLookupFlagsRequiredSymbol };
+	struct answer answer;
+
+	sem_init(&answer.given, 0, 0);
+	LLVMOrcExecutionSessionLookup(LLVMOrcLLJITGetExecutionSession(jit->orc),
+				      LLVMOrcLookupKindStatic, &where, 1, &what, 1, on_answer,
+				      &answer);
+	while (sem_wait(&answer.given))
+		continue;
+	LLVMOrcReleaseSymbolStringPoolEntry(what.Name);
+	*address = answer.address;
+	return from_llvm(answer.failure);
+}
+
 struct hr_error *hr_jit_create(const struct hr_buf *object, hr_jit_resolver *resolve, void *context,
 			       struct hr_jit **jit)
 {
@@ -90,12 +128,14 @@ struct hr_error *hr_jit_create(const struct hr_buf *object, hr_jit_resolver *res
 	LLVMOrcExecutorAddress manifest, anchor;
 
 	HR_TRY(from_llvm(LLVMOrcCreateLLJIT(&made->orc, NULL)));
+	made->library = LLVMOrcExecutionSessionCreateBareJITDylib(
+		LLVMOrcLLJITGetExecutionSession(made->orc), "script");
 	HR_TRY(take_symbols(made, object, resolve, context));
 	HR_TRY(from_llvm(LLVMOrcLLJITAddObjectFile(
-		made->orc, LLVMOrcLLJITGetMainJITDylib(made->orc),
+		made->orc, made->library,
 		LLVMCreateMemoryBufferWithMemoryRangeCopy(object->data, object->size, "hooks"))));
-	HR_TRY(from_llvm(LLVMOrcLLJITLookup(made->orc, &manifest, HR_MANIFEST_SYMBOL)));
-	HR_TRY(from_llvm(LLVMOrcLLJITLookup(made->orc, &anchor, HR_CODE_ANCHOR)));
+	HR_TRY(look_up(made, HR_MANIFEST_SYMBOL, &manifest));
+	HR_TRY(look_up(made, HR_CODE_ANCHOR, &anchor));
 	made->manifest = (const struct hr_manifest *)manifest;
 	HR_VEC_FOR_EACH(function, &made->functions)
 		function->address += anchor - made->anchor_offset;

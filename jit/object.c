@@ -7,10 +7,13 @@
 
 #define TRIPLE "x86_64-unknown-linux-gnu"
 
+#define QUICK_PASSES                                                                               \
+	"always-inline,function(sroa,lower-constant-intrinsics,early-cse,simplifycfg),globaldce"
+
 HR_DEFINE_CLEANUP(struct LLVMOpaqueTargetMachine, LLVMDisposeTargetMachine)
 
 /* The baseline processor, since a stand-alone tool may run on any. */
-static LLVMTargetMachineRef create_machine(void)
+static LLVMTargetMachineRef create_machine(bool is_hot)
 {
 	LLVMInitializeX86TargetInfo();
 	LLVMInitializeX86Target();
@@ -18,7 +21,8 @@ static LLVMTargetMachineRef create_machine(void)
 	LLVMInitializeX86AsmPrinter();
 	LLVMInitializeX86AsmParser();
 	return LLVMCreateTargetMachine(LLVMGetTargetFromName("x86-64"), TRIPLE, "x86-64", "",
-				       LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+				       is_hot ? LLVMCodeGenLevelDefault : LLVMCodeGenLevelNone,
+				       LLVMRelocPIC, LLVMCodeModelSmall);
 }
 
 static void set_attribute(LLVMValueRef function, const char *name, const char *value)
@@ -62,16 +66,18 @@ static void add_anchor(LLVMModuleRef module)
 	LLVMDisposeBuilder(builder);
 }
 
-struct hr_error *hr_native_emit(LLVMModuleRef module, struct hr_buf *object)
+struct hr_error *hr_native_emit(LLVMModuleRef module, bool is_hot, struct hr_buf *object)
 {
-	HR_CLEANUP(LLVMDisposeTargetMachine_ptr) LLVMTargetMachineRef machine = create_machine();
+	HR_CLEANUP(LLVMDisposeTargetMachine_ptr)
+	LLVMTargetMachineRef machine = create_machine(is_hot);
 	LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
 	LLVMMemoryBufferRef bytes;
 	struct hr_error *error;
 	char *message;
 
 	retarget(module, machine);
-	LLVMConsumeError(LLVMRunPasses(module, "default<O2>", machine, options));
+	LLVMConsumeError(
+		LLVMRunPasses(module, is_hot ? "default<O2>" : QUICK_PASSES, machine, options));
 	LLVMDisposePassBuilderOptions(options);
 	add_anchor(module);
 	if (LLVMTargetMachineEmitToMemoryBuffer(machine, module, LLVMObjectFile, &message,

@@ -8,5 +8,9 @@
 /* A function at a known place in the object's code, from which the others can be found. */
 #define HR_CODE_ANCHOR "hookrec_code"
 
-/* Optimizes `module` in place, and appends a position-independent ELF object to `object`. */
-HR_MUST_USE struct hr_error *hr_native_emit(LLVMModuleRef module, struct hr_buf *object);
+/*
+ * Optimizes `module` in place, and appends a position-independent ELF object to `object`. Code that
+ * is not hot gets a few cheap passes and the fast code generator.
+ */
+HR_MUST_USE struct hr_error *hr_native_emit(LLVMModuleRef module, bool is_hot,
+					    struct hr_buf *object);

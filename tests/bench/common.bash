@@ -11,9 +11,9 @@ SCRATCH=$(mktemp -d)
 trap 'rm -rf "$SCRATCH"' EXIT
 cd "$SCRATCH"
 
-# median_seconds RUNS COMMAND: the median wall time of a command line, run without a shell.
+# median_seconds RUNS COMMAND [OPTION...]: the median wall time of a command line, run without a shell.
 median_seconds() {
-	hyperfine --shell=none --warmup "$(($1 > 3))" --runs "$1" --style none \
+	hyperfine --shell=none "${@:3}" --warmup "$(($1 > 3))" --runs "$1" --style none \
 		--export-json time.json "$2" >/dev/null 2>time.log || {
 		cat time.log >&2
 		return 1

@@ -16,14 +16,22 @@ cat >count.bt <<'END'
 BEGIN { printf("Counting system calls...\n"); }
 tracepoint:raw_syscalls:sys_enter /pid == cpid/ { @[args->id] = count(); }
 END
-export -f median_seconds
+
+# The kernel makes whoever attaches to a tracepoint just after a detach wait for an RCU grace period.
+lone() {
+	median_seconds "$@" --prepare 'sleep 0.2'
+}
+
+export -f median_seconds lone
 theirs=$(unshare --mount bash -c 'mount -t debugfs none /sys/kernel/debug 2>/dev/null
 	mount -t tracefs none /sys/kernel/tracing 2>/dev/null
-	median_seconds 10 "bpftrace count.bt -c /bin/echo"')
-plain=$(median_seconds 40 "'$HOOKREC' -e plain.c echo")
-typed=$(median_seconds 40 "'$HOOKREC' -e typed.c echo")
+	lone 10 "bpftrace count.bt -c /bin/echo"')
+plain=$(lone 30 "'$HOOKREC' -e plain.c echo")
+typed=$(lone 30 "'$HOOKREC' -e typed.c echo")
+again=$(median_seconds 30 "'$HOOKREC' -e plain.c echo")
 
 speed_row "\`count_syscalls.c\` around \`echo\`, from source to exit" "$plain" bpftrace "$theirs" \
 	"5 times; aim for 10"
-row "the same with \`\"vmlinux.h\"\` and \`task_struct\`" "$(printf '%.3f s' "$typed")" "the row above" \
+speed_row "the same, run after run with no pause" "$again" bpftrace "$theirs" ""
+row "the same with \`\"vmlinux.h\"\` and \`task_struct\`" "$(printf '%.3f s' "$typed")" "the first row" \
 	"$(awk "BEGIN { printf \"%.2f times as long\", $typed / $plain }")" "1.3 times"

@@ -6,7 +6,7 @@ DATA=$BATS_TEST_DIRNAME/data
 
 # Writes standard input to x.c and runs it around `true`.
 run_script() {
-	cat - <(echo 'char LICENSE[] SEC("license") = "GPL";') >x.c
+	cat >x.c
 	hr -q -e x.c "$@" true
 }
 
@@ -28,6 +28,8 @@ refused() {
 	hr -q -e "$DATA/calling_convention.c" true
 	assert_status 0
 	assert_contains "$output" "10.1.2.3"
+	assert_equal "$output" "$(./native)"
+	hr -q -DHOT -e "$DATA/calling_convention.c" true
 	assert_equal "$output" "$(./native)"
 }
 
@@ -309,6 +311,27 @@ refused() {
 	END
 	assert_status 0
 	assert_equal "$output" "10 1"
+}
+
+@test "a script's own licence is kept, and a helper's name may be pasted together" {
+	need_root
+	echo 'SEC("raw_tp/sys_enter") int f(void *ctx) { return PASTE(bpf_get_current, _task)(); }' >x.c
+	hr check -D 'PASTE(a,b)=a##b' x.c
+	assert_status 0
+	echo 'char LICENSE[] SEC("license") = "Proprietary";' >>x.c
+	hr check -D 'PASTE(a,b)=a##b' x.c
+	assert_status 1
+	assert_contains "$stderr" GPL
+}
+
+@test "what a hook passes to atexit runs last" {
+	need_root
+	run_script <<-'END'
+		static void last(void) { puts("last"); }
+		SEC("perfhook:record_end") void end(void) { atexit(last); puts("end"); }
+	END
+	assert_status 0
+	assert_equal "$output" $'end\nlast'
 }
 
 @test "a compile error has the user's file and line, and starts nothing" {

@@ -116,6 +116,13 @@ void start(void)
 {
 	run();
 }
+#ifdef HOT
+/* With a hook that may run often, all are fully optimized, by another code generator. */
+SEC("perfhook:sample")
+void sample(void)
+{
+}
+#endif
 #else
 int main(void)
 {
