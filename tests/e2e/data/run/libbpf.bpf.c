@@ -2,9 +2,9 @@
  * An ordinary libbpf program, for clang as well as for hookrec. Each getppid adds to `results`
  * through a subprogram, a callback, a map in a map and a tail call.
  */
-#include <bpf/bpf_helpers.h>
 #include <linux/bpf.h>
-#include <linux/types.h>
+/* libbpf's headers need the kernel's types first. */
+#include <bpf/bpf_helpers.h>
 
 enum {
 	SUBPROGRAM,
