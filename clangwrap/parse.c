@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "clangwrap/declared_names.h"
+#include "clangwrap/explain.h"
 #include "clangwrap/lean_helpers.h"
 #include "clangwrap/unit.h"
 
@@ -75,11 +76,14 @@ static const char *const fixed_arguments[] = {
 	"c",
 };
 
-/* The first way that applies nearly always succeeds, or has the errors to show. */
+/* Tried in this order, while there are errors that the next might mend. Nearly always one is
+ * enough. */
 enum way {
 	FEW_HELPERS, /* only those named in the script's own text */
 	ALL_HELPERS,
+	ALL_LIBC,
 	OWN_VMLINUX, /* slow to parse, but it may have a type that this kernel lacks */
+	WAY_COUNT,
 };
 
 struct attempt {
@@ -171,6 +175,10 @@ static struct hr_error *write_start(struct attempt *attempt)
 	hr_buf_add_str(start,
 		       "#else\n#include <hookrec/types.h>\n#endif\nextern int " HR_PRELUDE_END
 		       ";\n");
+	if (attempt->way == ALL_LIBC)
+		hr_buf_add_str(start,
+			       "#ifdef BUILTIN_CLANG_DEFAULT_INCLUDE\n#include "
+			       "<hookrec/all_libc.h>\n#endif\nextern int " HR_PRELUDE_END ";\n");
 	/* With its guard defined, a vmlinux.h beside the script is skipped. */
 	if (attempt->way != OWN_VMLINUX)
 		hr_buf_add_str(start, "#define __VMLINUX_H__\n");
@@ -278,19 +286,22 @@ static const char *trimmed(char *text)
 	return text;
 }
 
-static struct hr_error *explain(const struct attempt *attempt, struct hr_kernel_types *types)
+static bool may_mend(enum way way, const struct attempt *failed)
 {
-	const char *diagnostics = trimmed(attempt->job.diagnostics);
-	struct hr_error *error =
-		hr_error_new("%s does not compile:\n%s", attempt->unit->path, diagnostics);
-	const char *no_types = hr_kernel_types_load(types);
+	const char *diagnostics = failed->job.diagnostics;
 
-	if (strstr(diagnostics, "call to undeclared function"))
-		error = hr_error_append(error, "\nOnly the commonest functions of libc need no "
-					       "#include; the others need their header.");
-	if (no_types)
-		error = hr_error_append(error, "\nKernel types were not available: %s", no_types);
-	return error;
+	if (way == ALL_HELPERS)
+		return failed->way == FEW_HELPERS && strstr(diagnostics, "bpf_");
+	if (way == ALL_LIBC)
+		return strstr(diagnostics, "undeclared") || strstr(diagnostics, "unknown type") ||
+		       strstr(diagnostics, "incomplete");
+	return strstr(failed->source.data, "vmlinux");
+}
+
+static void attempts_deinit(struct attempt (*attempts)[WAY_COUNT])
+{
+	HR_ARRAY_FOR_EACH(attempt, *attempts)
+		attempt_deinit(attempt);
 }
 
 HR_DEFINE_CLEANUP(struct hr_kernel_types, hr_kernel_types_destroy)
@@ -300,23 +311,24 @@ struct hr_error *hr_parse(struct hr_unit *unit)
 	HR_CLEANUP(hr_kernel_types_destroy_ptr)
 	struct hr_kernel_types *types =
 		HR_OR_NOMEM(hr_kernel_types_create(unit->options->btf_path));
-	HR_CLEANUP(attempt_deinit) struct attempt first = { .unit = unit, .way = FEW_HELPERS };
-	HR_CLEANUP(attempt_deinit) struct attempt full = { .unit = unit, .way = ALL_HELPERS };
-	HR_CLEANUP(attempt_deinit) struct attempt own = { .unit = unit, .way = OWN_VMLINUX };
-	struct attempt *best = &first;
+	HR_CLEANUP(attempts_deinit) struct attempt attempts[WAY_COUNT] = { 0 };
+	const struct attempt *best = attempts;
 
 	if (unit->options->btf_path && hr_kernel_types_load(types))
 		return hr_error_new("--btf: %s", hr_kernel_types_load(types));
-	HR_TRY(try_parse(&first, types));
-	if (!unit->bpf && first.way == FEW_HELPERS)
-		HR_TRY(try_parse(best = &full, types));
-	if (!unit->bpf && strstr(first.source.data, "vmlinux")) {
-		HR_TRY(try_parse(&own, types));
-		if (own.job.error_count < best->job.error_count)
-			best = &own;
+	for (enum way way = 0; way < WAY_COUNT && !unit->bpf; way++) {
+		struct attempt *attempt = &attempts[way];
+
+		if (way && !may_mend(way, best))
+			continue;
+		*attempt = (struct attempt){ .unit = unit, .way = way };
+		HR_TRY(try_parse(attempt, types));
+
+		if (attempt->job.error_count < best->job.error_count)
+			best = attempt;
 	}
 	if (!unit->bpf)
-		return explain(best, types);
+		return hr_explain_failure(unit->path, trimmed(best->job.diagnostics), types);
 	if (*best->job.diagnostics)
 		hr_warn(unit->options->log, "in %s:\n%s", unit->path,
 			trimmed(best->job.diagnostics));

@@ -60,6 +60,29 @@ refused() {
 	assert_equal "$stderr" ""
 }
 
+@test "the rest of libc needs no include where its headers are installed" {
+	need_root
+	run_script <<-'END'
+		static int getline(void) { return 3; }
+		SEC("perfhook:record_start") void start(void)
+		{
+			struct timespec now;
+			struct task_struct *task;
+
+			printf("%d %ld %d %d %zu\n", clock_gettime(CLOCK_MONOTONIC, &now), ldiv(7, 2).rem,
+			       INT_MAX, getline(), sizeof(task->comm));
+		}
+	END
+	assert_status 0
+	assert_equal "$output" "0 1 2147483647 3 16"
+	assert_equal "$stderr" ""
+}
+
+@test "a mistyped helper or kernel type gets the nearest" {
+	refused "did you mean 'bpf_get_current_pid_tgid'" <<<'long f(void) { return bpf_get_current_pid_tid(); }'
+	refused "did you mean 'task_struct'" <<<'int f(struct task_strct *task) { return task->pid; }'
+}
+
 @test "a script's own names win over built-in ones and the kernel's" {
 	need_root
 	run_script <<-'END'
