@@ -343,6 +343,26 @@ Removed event: probe_$NAME:named_1"
 	assert_status 2
 }
 
+kernel_address() {
+	grep -m 1 " $1\$" /proc/kallsyms | cut -d' ' -f1
+}
+
+# The stand-in has the kernel's build id, and one function where the kernel has it.
+@test "a vmlinux's source lines follow the kernel to where it was loaded" {
+	need_root
+	local id offset
+	id=$(od -An -v -tx1 /sys/kernel/notes | tr -d ' \n' |
+		sed -nE 's/.*040000001400000003000000474e5500(.{40}).*/\1/p')
+	offset=$((0x$(kernel_address vfs_read) - 0x$(kernel_address _text)))
+	printf 'long vfs_read(void *f, char *b, long n)\n{\n\treturn n;\n}\n' >read.c
+	printf '%s\n' '__attribute__((section(".head"))) void _text(void) {}' >>read.c
+	gcc -g -O0 -static -nostdlib read.c -o vmlinux -Wl,-e,vfs_read,--section-start=.head=0x1000000 \
+		"-Wl,--build-id=0x$id,-Ttext=$(printf %x $((0x1000000 + offset)))"
+	hr probe -k vmlinux -D 'read.c:3 n'
+	assert_matches "$output" '^p:probe/vfs_read vfs_read\+[1-9][0-9]* n=-24\(%bp\):s64$'
+	refuses "another build" -k target -D read.c:3
+}
+
 @test "a kernel without kprobes says so" {
 	[[ ! -e /sys/bus/event_source/devices/kprobe ]] || {
 		hr probe -n vfs_read
