@@ -91,6 +91,14 @@ static inline void hr_pt_read(struct hr_pt_packets *packets, struct hr_pt_packet
 	packets->at++;
 }
 
+/* Whether it only tells of time or mode, and so may come between any two others. */
+static inline bool hr_pt_is_status(const struct hr_pt_packet *packet)
+{
+	return (packet->type >= HR_PT_TSC && packet->type <= HR_PT_CBR) ||
+	       packet->type == HR_PT_MODE_EXEC || packet->type == HR_PT_PIP ||
+	       packet->type == HR_PT_VMCS || packet->type == HR_PT_MNT;
+}
+
 /* The offset of the first PSB at or after `from`; `size` if there is none. */
 size_t hr_pt_find_psb(const uint8_t *data, size_t size, size_t from);
 

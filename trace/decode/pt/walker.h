@@ -70,6 +70,27 @@ HR_MUST_USE struct hr_error *hr_pt_walk(struct hr_pt_piece *piece, struct hr_cod
 					struct hr_flow *flow, bool *more);
 void hr_pt_walker_destroy(struct hr_pt_walker *walker);
 
+/* walker.c: the packets. */
+
+/* Reads up to the TIP that must come next, or leaves whatever else comes unread. */
+bool hr_pt_read_tip(struct hr_pt_walker *walker, struct hr_pt_packet *packet);
+/* Zero if the packet has no address, or only part of one that is not known. */
+uint64_t hr_pt_take_address(struct hr_pt_walker *walker, const struct hr_pt_packet *packet);
+
+/* path.c: the code that they stand for. */
+
+void hr_pt_go_to(struct hr_pt_walker *walker, uint64_t ip);
+void hr_pt_add_event(struct hr_pt_walker *walker, enum hr_flow_event event, uint64_t ip,
+		     uint64_t value, bool exact_ip);
+/* A branch that no instruction makes. */
+void hr_pt_add_transfer(struct hr_pt_walker *walker, uint16_t flags, uint64_t to);
+void hr_pt_add_gap(struct hr_pt_walker *walker, enum hr_gap gap, uint64_t ip, enum hr_pt_sync sync);
+/* Walks up to the instruction at `target`. Gives false after a gap. */
+bool hr_pt_walk_to(struct hr_pt_walker *walker, uint64_t target);
+void hr_pt_take_tnt(struct hr_pt_walker *walker, uint64_t bits, unsigned int count);
+/* An address filter can end tracing at any kind of branch, and then the packet has its target. */
+void hr_pt_take_tip(struct hr_pt_walker *walker, uint64_t to, bool ends);
+
 /* context.c: the time and the thread that steps belong to. */
 
 void hr_pt_set_time(struct hr_pt_walker *walker, uint64_t ticks);
