@@ -356,7 +356,8 @@ kernel_address() {
 	offset=$((0x$(kernel_address vfs_read) - 0x$(kernel_address _text)))
 	printf 'long vfs_read(void *f, char *b, long n)\n{\n\treturn n;\n}\n' >read.c
 	printf '%s\n' '__attribute__((section(".head"))) void _text(void) {}' >>read.c
-	gcc -g -O0 -static -nostdlib read.c -o vmlinux -Wl,-e,vfs_read,--section-start=.head=0x1000000 \
+	gcc -g -O0 -static -nostdlib -fno-asynchronous-unwind-tables read.c -o vmlinux \
+		-Wl,-e,vfs_read,--section-start=.head=0x1000000 \
 		"-Wl,--build-id=0x$id,-Ttext=$(printf %x $((0x1000000 + offset)))"
 	hr probe -k vmlinux -D 'read.c:3 n'
 	assert_matches "$output" '^p:probe/vfs_read vfs_read\+[1-9][0-9]* n=-24\(%bp\):s64$'
