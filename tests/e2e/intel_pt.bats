@@ -86,6 +86,8 @@ unpack_fixture() {
 	for threads in 1 5; do
 		assert_path_is_true --threads "$threads"
 	done
+	assert_as_perf --call-trace
+	assert_as_perf --itrace=b --tid 1002
 	assert_views_as_perf
 }
 

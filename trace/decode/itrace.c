@@ -182,7 +182,7 @@ struct hr_error *hr_itrace_open(struct hr_session *session, const struct hr_itra
 	HR_TRY(hr_session_preload(session, hr_aux_note, &itrace->aux));
 	hr_aux_finish(&itrace->aux);
 	HR_ARRAY_FOR_EACH(format, formats) {
-		if (*format && (*format)->type == itrace->aux.type)
+		if ((*format)->type == itrace->aux.type)
 			itrace->format = *format;
 	}
 	if (!itrace->format) {

@@ -55,21 +55,35 @@ static void print_sample(struct hr_itrace_printer *printer, struct worker *worke
 		hr_print_sample(worker->printer, sample, out);
 }
 
-static void print_spans(struct batch *batch, struct worker *worker, size_t from, size_t to)
+static void print_filtered_span(struct batch *batch, struct worker *worker,
+				const struct hr_span *span)
 {
 	struct hr_itrace_printer *printer = batch->printer;
 	const struct hr_filter *filter = printer->options.filter;
 	struct hr_sample sample = { 0 };
 
-	for (const struct hr_span *span = &batch->spans[from]; span < &batch->spans[to]; span++) {
-		if (hr_filter_is_empty(filter)) {
+	hr_span_expand(span, 0, printer->machine, &sample);
+	/* Only these can tell the samples of a span apart. */
+	if (!filter->options.symbols && !filter->options.dsos) {
+		if (hr_filter_keeps(filter, printer->machine, &sample))
 			hr_span_text_add(worker->spans, span, &batch->text);
-			continue;
-		}
-		for (unsigned int i = 0; i < span->count; i++) {
-			hr_span_expand(span, i, printer->machine, &sample);
-			print_sample(printer, worker, &sample, &batch->text);
-		}
+		return;
+	}
+	for (unsigned int i = 0; i < span->count; i++) {
+		hr_span_expand(span, i, printer->machine, &sample);
+		print_sample(printer, worker, &sample, &batch->text);
+	}
+}
+
+static void print_spans(struct batch *batch, struct worker *worker, size_t from, size_t to)
+{
+	bool keeps_all = hr_filter_is_empty(batch->printer->options.filter);
+
+	for (const struct hr_span *span = &batch->spans[from]; span < &batch->spans[to]; span++) {
+		if (keeps_all)
+			hr_span_text_add(worker->spans, span, &batch->text);
+		else
+			print_filtered_span(batch, worker, span);
 	}
 }
 

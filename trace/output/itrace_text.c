@@ -4,7 +4,7 @@
 
 enum {
 	SLOT_BITS = 16,
-	ARENA_LIMIT = 16 << 20,
+	ARENA_LIMIT = 8 << 20,
 	/* Text is copied in whole strides, so buffers have this much to spare. */
 	STRIDE = 64,
 };
