@@ -6,6 +6,7 @@ prepare() {
 	cp "$ROOT"/tests/guest/stand_in/* .
 	build_modules
 	"$HOOKREC" build "$ROOT/tests/e2e/data/record/slow_seek.c" -o slow_seek.bpf.o
+	"$HOOKREC" build on_entry.c -o on_entry.bpf.o
 	"$HOOKREC" build rare_event.c -o rare_event
 }
 
@@ -111,12 +112,13 @@ test_kcore_lets_perf_decode_the_kernel_modules_and_bpf() {
 		"$(awk '{ $2 = ""; print }' theirs | xargs)"
 }
 
-test_text_pokes_and_modules_are_recorded() {
+test_text_pokes_modules_and_trampolines_are_recorded() {
 	local switch=/sys/kernel/tracing/events/sched/sched_process_fork/enable
-	record -e cpu-clock sh -c "echo 1 >$switch; echo 0 >$switch"
+	record -e cpu-clock -e "$FILES/on_entry.bpf.o" sh -c "echo 1 >$switch; echo 0 >$switch"
 	hr script --show-all-events -F event
 	echo "$output" >dump
 	grep -q PERF_RECORD_TEXT_POKE dump
+	grep -q 'PERF_RECORD_KSYMBOL .* flags 0x0 name bpf_trampoline_' dump
 	grep -qE 'PERF_RECORD_MMAP2 -1/0: .* <[0-9a-f]{40}>.* \[stand_in\]' dump
 }
 
