@@ -16,29 +16,43 @@
 #include "driver/test/trial.h"
 
 enum {
-	MAX_SHOWN = 1 << 20
+	MAX_SHOWN = 1 << 20,
+	MAX_ENDING = 8
 };
 
-/* Files in memory through which the child reports. */
-struct channels {
+struct child {
+	struct hr_attempt attempt;
+	pid_t pid;
+	/* Files in memory through which it reports. */
 	int output;
 	int cmocka;
 	int observations;
-	int finished; /* an eventfd */
+	/* Two eventfds. */
+	int go;
+	int finished;
 	struct hr_verdict *verdict;
 };
 
-static void close_channels(struct channels *channels)
+static struct child ready; /* started ahead of its turn, if it has a pid */
+static struct child self;  /* in a child */
+
+static void release(const struct child *child)
 {
-	hr_close_ptr(&channels->output);
-	hr_close_ptr(&channels->cmocka);
-	hr_close_ptr(&channels->observations);
-	hr_close_ptr(&channels->finished);
-	if (channels->verdict != MAP_FAILED)
-		munmap(channels->verdict, sizeof(*channels->verdict));
+	const int fds[] = { child->output, child->cmocka, child->observations, child->go,
+			    child->finished };
+
+	HR_ARRAY_FOR_EACH(fd, fds)
+		hr_close_ptr(fd);
+	if (child->verdict != MAP_FAILED)
+		munmap(child->verdict, sizeof(*child->verdict));
 }
 
-static struct channels child_channels;
+void hr_attempt_wait_for_turn(void)
+{
+	eventfd_t count;
+
+	TEMP_FAILURE_RETRY(eventfd_read(self.go, &count));
+}
 
 static void print_to(int fd)
 {
@@ -49,22 +63,22 @@ static void print_to(int fd)
 
 static int before_test(void **state HR_UNUSED)
 {
-	print_to(child_channels.output);
+	print_to(self.output);
 	return 0;
 }
 
 static int after_test(void **state HR_UNUSED)
 {
-	print_to(child_channels.cmocka);
+	print_to(self.cmocka);
 	return 0;
 }
 
-__attribute__((noreturn)) static void be_child(const struct hr_attempt *attempt,
-					       const struct channels *channels, pid_t parent)
+__attribute__((noreturn)) static void be_child(const struct child *child, pid_t parent)
 {
+	const struct hr_attempt *attempt = &child->attempt;
 	const struct CMUnitTest test = { attempt->test->name, hr_trial_run, before_test, after_test,
 					 NULL };
-	struct hr_verdict *verdict = channels->verdict;
+	struct hr_verdict *verdict = child->verdict;
 
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
 		_exit(1);
@@ -77,20 +91,20 @@ __attribute__((noreturn)) static void be_child(const struct hr_attempt *attempt,
 	unsetenv("CMOCKA_TEST_ABORT");
 	unsetenv("CMOCKA_TEST_FILTER");
 	unsetenv("CMOCKA_SKIP_FILTER");
-	child_channels = *channels;
-	print_to(channels->cmocka);
+	self = *child;
+	print_to(child->cmocka);
 	hr_trial = (struct hr_trial){ .attempt = attempt,
 				      .verdict = verdict,
-				      .output_fd = channels->output };
+				      .output_fd = child->output };
 	if (!_cmocka_run_group_tests(attempt->suite->path, &test, 1, NULL, NULL) &&
 	    verdict->status == HR_FAILED) {
-		hr_observe_finish(channels->observations);
+		hr_observe_finish(child->observations);
 		verdict->status = HR_PASSED;
 	}
 	fflush(stdout);
 	verdict->unrepeatable = hr_trial.emulator.unrepeatable;
 	verdict->finished = true;
-	eventfd_write(channels->finished, 1);
+	eventfd_write(child->finished, 1);
 	_exit(0);
 }
 
@@ -102,13 +116,13 @@ static bool has_ended(pid_t pid)
 }
 
 /* False if the time ran out. The child is left to be reaped, so that its id stays its own. */
-static bool wait_for(pid_t pid, const struct channels *channels, uint64_t timeout_ns)
+static bool wait_for(const struct child *child)
 {
-	HR_AUTO_CLOSE int fd = syscall(SYS_pidfd_open, pid, 0);
-	struct pollfd signs[] = { { fd, POLLIN, 0 }, { channels->finished, POLLIN, 0 } };
-	uint64_t start = hr_now_ns(), waited;
+	HR_AUTO_CLOSE int fd = syscall(SYS_pidfd_open, child->pid, 0);
+	struct pollfd signs[] = { { fd, POLLIN, 0 }, { child->finished, POLLIN, 0 } };
+	uint64_t timeout_ns = child->attempt.timeout_ns, start = hr_now_ns(), waited;
 
-	while (!channels->verdict->finished && !has_ended(pid)) {
+	while (!child->verdict->finished && !has_ended(child->pid)) {
 		if ((waited = hr_now_ns() - start) >= timeout_ns)
 			return false;
 		poll(signs, HR_ARRAY_SIZE(signs),
@@ -169,54 +183,105 @@ static void describe_death(const struct hr_attempt *attempt, const struct hr_ver
 		hr_buf_printf(message, "\nafter %s", verdict->at);
 }
 
-struct hr_error *hr_attempt_run(const struct hr_attempt *attempt, struct hr_outcome *outcome)
+/* The one that ended long ago is reaped in its place. */
+static void reap_later(pid_t pid)
 {
-	HR_CLEANUP(close_channels)
-	struct channels channels = {
+	static pid_t ending[MAX_ENDING];
+	static size_t count;
+	pid_t *slot = &ending[count++ % MAX_ENDING];
+
+	if (*slot)
+		TEMP_FAILURE_RETRY(waitpid(*slot, NULL, 0));
+	*slot = pid;
+}
+
+static struct hr_error *start(const struct hr_attempt *attempt, struct child *child)
+{
+	pid_t parent = getpid();
+	struct hr_error *error;
+
+	*child = (struct child){
+		.attempt = *attempt,
 		.output = memfd_create("output", MFD_CLOEXEC),
 		.cmocka = memfd_create("cmocka", MFD_CLOEXEC),
 		.observations = memfd_create("observations", MFD_CLOEXEC),
+		.go = eventfd(0, EFD_CLOEXEC),
 		.finished = eventfd(0, EFD_CLOEXEC),
 		.verdict = mmap(NULL, sizeof(struct hr_verdict), PROT_READ | PROT_WRITE,
 				MAP_SHARED | MAP_ANONYMOUS, -1, 0),
 	};
-	const struct hr_verdict *verdict = channels.verdict;
-	pid_t parent = getpid();
-	int status = 0;
-
 	fflush(NULL);
 	signal(SIGCHLD, SIG_DFL);
-	if (channels.output < 0 || channels.cmocka < 0 || channels.observations < 0 ||
-	    channels.finished < 0 || verdict == MAP_FAILED || (outcome->pid = fork()) < 0)
-		return hr_error_errno(errno, "cannot start a process for a test");
-	if (!outcome->pid)
-		be_child(attempt, &channels, parent);
-	outcome->timed_out = !wait_for(outcome->pid, &channels, attempt->timeout_ns);
-	kill(-outcome->pid, SIGKILL);
-	kill(outcome->pid, SIGKILL);
+	if (child->output >= 0 && child->cmocka >= 0 && child->observations >= 0 &&
+	    child->go >= 0 && child->finished >= 0 && child->verdict != MAP_FAILED &&
+	    (child->pid = fork()) >= 0) {
+		if (!child->pid)
+			be_child(child, parent);
+		return NULL;
+	}
+	error = hr_error_errno(errno, "cannot start a process for a test");
+	child->pid = 0;
+	release(child);
+	return error;
+}
+
+static struct hr_error *collect(const struct child *child, struct hr_outcome *outcome)
+{
+	const struct hr_verdict *verdict = child->verdict;
+	int status = 0;
+
+	outcome->pid = child->pid;
+	outcome->timed_out = !wait_for(child);
+	kill(-child->pid, SIGKILL);
+	kill(child->pid, SIGKILL);
 	/* Taking a process apart is slow, more so with BPF objects: the next test need not wait. */
 	if (!verdict->finished)
-		TEMP_FAILURE_RETRY(waitpid(outcome->pid, &status, 0));
-	while (waitpid(-1, NULL, WNOHANG) > 0)
-		;
-
-	read_back(channels.output, &outcome->output, MAX_SHOWN);
-	read_back(channels.observations, &outcome->observations, HR_MAX_REPORTED);
+		TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
+	else
+		reap_later(child->pid);
+	read_back(child->output, &outcome->output, MAX_SHOWN);
+	read_back(child->observations, &outcome->observations, HR_MAX_REPORTED);
 	outcome->status = verdict->finished ? verdict->status : HR_FAILED;
 	outcome->unrepeatable = verdict->unrepeatable;
 	if (!verdict->finished) {
-		describe_death(attempt, verdict, status, outcome->timed_out, &outcome->message);
+		describe_death(&child->attempt, verdict, status, outcome->timed_out,
+			       &outcome->message);
 	} else if (outcome->status != HR_PASSED) {
 		hr_buf_add(&outcome->message, verdict->message,
 			   strnlen(verdict->message, sizeof(verdict->message)));
-		add_cmocka_reason(channels.cmocka, &outcome->message);
+		add_cmocka_reason(child->cmocka, &outcome->message);
 		hr_buf_add_str(&outcome->message, verdict->values);
 	}
 	return hr_buf_check(&outcome->message);
 }
 
+struct hr_error *hr_attempt_run(const struct hr_attempt *attempt, struct hr_outcome *outcome)
+{
+	struct hr_attempt following = *attempt;
+	struct hr_error *error;
+	struct child child = ready;
+
+	if (child.pid && child.attempt.test == attempt->test &&
+	    child.attempt.engine == attempt->engine)
+		ready.pid = 0;
+	else
+		HR_TRY(start(attempt, &child));
+	eventfd_write(child.go, 1);
+	/* If this fails, it is tried again in its turn. */
+	if (!ready.pid && (following.test = attempt->next))
+		hr_error_free(start(&following, &ready));
+	error = collect(&child, outcome);
+	release(&child);
+	return error;
+}
+
 void hr_attempts_reap(void)
 {
+	if (ready.pid) {
+		kill(ready.pid, SIGKILL);
+		release(&ready);
+		ready.pid = 0;
+	}
 	while (wait(NULL) > 0 || errno == EINTR)
 		;
 }

@@ -19,6 +19,8 @@ struct hr_attempt {
 	const struct hr_engine *engine;
 	struct hr_hooks *hooks; /* from hr_trial_create_hooks() */
 	uint64_t timeout_ns;
+	/* The test of the next attempt, if that is otherwise the same; it gets ready meanwhile. */
+	const struct hr_script_function *next;
 	bool observe;
 	/* Nonzero to repeat a native attempt as another process would have run it. */
 	pid_t posing_as;
@@ -55,6 +57,8 @@ struct hr_outcome {
 /* Fails only if there is no child to be had. `outcome` starts zeroed. */
 HR_MUST_USE struct hr_error *hr_attempt_run(const struct hr_attempt *attempt,
 					    struct hr_outcome *outcome);
+/* In the child: returns when the test itself may start. */
+void hr_attempt_wait_for_turn(void);
 /* Waits until the children of all attempts are gone. */
 void hr_attempts_reap(void);
 void hr_outcome_deinit(struct hr_outcome *outcome);

@@ -122,6 +122,10 @@ static struct hr_error *run_suite(struct hr_test_run *run, const struct files *f
 
 		if (!is_chosen(run, files, (*test)->name))
 			continue;
+		if (run->engines == HR_ENGINES_NATIVE &&
+		    test + 1 < suite->tests.items + suite->tests.count &&
+		    is_chosen(run, files, test[1]->name))
+			attempt.next = test[1];
 		HR_TRY(hr_judge(attempt, run->engines, &result));
 		hr_report_add(&run->report, &result);
 	}

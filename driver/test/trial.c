@@ -160,6 +160,7 @@ static struct hr_error *set_up(const struct hr_attempt *attempt)
 void hr_trial_run(void **state HR_UNUSED)
 {
 	hr_trial_check(set_up(hr_trial.attempt));
+	hr_attempt_wait_for_turn();
 	hr_emulator_call(hr_trial.attempt->test->address, (uintptr_t)&hr_trial, 0, 0, 0);
 	hr_trial.verdict->at[0] = 0;
 	hr_trial_check(hr_mocks_check_used(&hr_trial.mocks));
