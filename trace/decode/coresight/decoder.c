@@ -1,7 +1,6 @@
 #include "trace/decode/coresight/decoder.h"
 
 #include "trace/decode/coresight/frames.h"
-#include "trace/decode/coresight/speculation.h"
 #include "trace/decode/coresight/walker.h"
 
 enum {
@@ -23,7 +22,6 @@ struct decoder {
 	bool in_sync;
 	bool has_skipped; /* something else than padding, while out of sync */
 	size_t zeros;	  /* in a row, at the end of what was fed */
-	struct hr_etm_speculation speculation;
 	struct hr_etm_walker walker;
 };
 
@@ -66,9 +64,9 @@ static void process(struct decoder *decoder, const uint8_t *bytes, size_t size, 
 		    ocsd_dt_process_data(decoder->tree, OCSD_OP_DATA, 0, size, bytes, &count)) &&
 	    count) {
 		*used = count;
-		if (decoder->speculation.has_refused)
+		if (decoder->walker.guard.has_refused)
 			hr_etm_walker_gap(&decoder->walker, HR_GAP_BAD_PACKET);
-		decoder->speculation.has_refused = false;
+		decoder->walker.guard.has_refused = false;
 		return;
 	}
 	hr_etm_walker_gap(&decoder->walker, HR_GAP_BAD_PACKET);
@@ -150,8 +148,8 @@ static struct hr_error *start_part(struct decoder *decoder)
 		HR_TRY(hr_etm_tree_create(false, &decoder->tree));
 		HR_TRY(hr_etm_tree_add(decoder->tree, part->source, OCSD_CREATE_FLG_FULL_DECODER,
 				       &channel));
-		HR_TRY(hr_etm_speculation_attach(&decoder->speculation, part->source, decoder->tree,
-						 channel));
+		HR_TRY(hr_etm_guard_attach(&decoder->walker.guard, part->source, decoder->tree,
+					   channel));
 		HR_TRY(hr_etm_walker_attach(&decoder->walker, decoder->tree));
 		decoder->source = part->source;
 	}

@@ -253,6 +253,7 @@ static ocsd_datapath_resp_t on_element(const void *context, ocsd_trc_index_t ind
 {
 	struct hr_etm_walker *walker = (struct hr_etm_walker *)context;
 
+	hr_etm_guard_note(&walker->guard, element);
 	switch (element->elem_type) {
 	case OCSD_GEN_TRC_ELEM_INSTR_RANGE:
 		on_range(walker, element);

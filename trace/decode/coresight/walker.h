@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "trace/decode/coresight/guard.h"
 #include "trace/decode/coresight/layout.h"
 
 struct hr_etm_range {
@@ -22,6 +23,7 @@ struct hr_etm_walker {
 	struct hr_flow *flow;
 	size_t first_untimed; /* the steps from here on wait for their first timestamp */
 
+	struct hr_etm_guard guard;
 	const struct hr_etm_part *part;
 	uint64_t ns; /* for looking code up */
 	uint64_t ticks;
