@@ -101,6 +101,3 @@ void show(void *ctx, const struct opened *event, unsigned long size)
 	       failed ? -1 : event->result, failed ? -event->result : 0,
 	       size > sizeof(*event) ? hookrec_printable(event->path) : "[unreadable]");
 }
-
-/* The kernel lets only programs with a GPL-compatible license read memory. */
-char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -55,6 +55,3 @@ void show(void *ctx, struct started *event)
 	printf("%-7u %-7u %s%s\n", event->pid, event->parent, hookrec_printable(event->arguments),
 	       cut ? "..." : "");
 }
-
-/* The kernel lets only programs with a GPL-compatible license read memory. */
-char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -66,6 +66,3 @@ void report(void)
 {
 	hookrec_print_hist(slots, SLOTS, "usecs");
 }
-
-/* The kernel lets only programs with a GPL-compatible license read memory. */
-char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -24,7 +24,6 @@ script() {
 			{ if (hookrec_is_target() && (int)ctx[2] == -1) on_call(ctx, ctx[3]); return 0; } \
 			static __always_inline void on_call(void *ctx, u64 n)
 		#define HOOK(point) SEC("perfhook:" point) void
-		char LICENSE[] SEC("license") = "Dual MIT/GPL";
 		#line 1
 	END
 	cat >>s.c
