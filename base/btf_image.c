@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <gelf.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -130,7 +131,7 @@ static struct hr_error *read_file(struct hr_btf_image *image, const char *path,
 	return NULL;
 }
 
-struct hr_error *hr_btf_image_init(struct hr_btf_image *image, const char *path)
+static struct hr_error *load(struct hr_btf_image *image, const char *path)
 {
 	const char *used = path ? path : "/sys/kernel/btf/vmlinux";
 	struct hr_cursor file = { 0 };
@@ -147,7 +148,7 @@ struct hr_error *hr_btf_image_init(struct hr_btf_image *image, const char *path)
 	return hr_error_prefix(parse(image, file), "%s", used);
 }
 
-void hr_btf_image_deinit(struct hr_btf_image *image)
+static void unload(struct hr_btf_image *image)
 {
 	if (image->mapping)
 		munmap(image->mapping, image->mapping_size);
@@ -155,4 +156,47 @@ void hr_btf_image_deinit(struct hr_btf_image *image)
 	free(image->types);
 	free(image->named);
 	*image = (struct hr_btf_image){ 0 };
+}
+
+/* A run consults it three times, and each reading takes milliseconds. */
+static struct {
+	pthread_mutex_t lock;
+	struct hr_btf_image image;
+	unsigned int users;
+} kernel = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+struct hr_error *hr_btf_image_init(struct hr_btf_image *image, const char *path)
+{
+	struct hr_error *error = NULL;
+
+	if (path)
+		return load(image, path);
+	pthread_mutex_lock(&kernel.lock);
+	if (!kernel.image.types && (error = load(&kernel.image, NULL)))
+		unload(&kernel.image);
+	*image = kernel.image;
+	image->is_borrowed = true;
+	kernel.users++;
+	pthread_mutex_unlock(&kernel.lock);
+	return error;
+}
+
+void hr_btf_image_deinit(struct hr_btf_image *image)
+{
+	if (!image->is_borrowed) {
+		unload(image);
+		return;
+	}
+	pthread_mutex_lock(&kernel.lock);
+	kernel.users--;
+	pthread_mutex_unlock(&kernel.lock);
+	*image = (struct hr_btf_image){ 0 };
+}
+
+void hr_btf_image_forget(void)
+{
+	pthread_mutex_lock(&kernel.lock);
+	if (!kernel.users)
+		unload(&kernel.image);
+	pthread_mutex_unlock(&kernel.lock);
 }

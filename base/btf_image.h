@@ -17,12 +17,16 @@ struct hr_btf_image {
 	void *mapping;
 	size_t mapping_size;
 	struct hr_buf copy;
+	bool is_borrowed; /* from the one image of the running kernel */
 };
 
 /* `path` is raw BTF or an ELF file with a .BTF section; NULL is the running kernel. */
 HR_MUST_USE struct hr_error *hr_btf_image_init(struct hr_btf_image *image, const char *path);
 /* Also after a failure. */
 void hr_btf_image_deinit(struct hr_btf_image *image);
+/* The running kernel's BTF is read once and kept for the next user. This frees it, if it is idle.
+ */
+void hr_btf_image_forget(void);
 
 static inline const struct btf_type *hr_btf_image_type(const struct hr_btf_image *image,
 						       uint32_t id)

@@ -1,5 +1,8 @@
 #include "clangwrap/kernel_types.h"
 
+#include <pthread.h>
+#include <signal.h>
+
 #include "base/btf_image.h"
 #include "base/table.h"
 
@@ -11,24 +14,17 @@ struct name {
 
 struct hr_kernel_types {
 	const char *path;
-	bool tried;
+	pthread_t reader;
+	bool is_reading;
 	struct hr_error *problem;
 	struct hr_btf_image image;
 	struct name *names; /* open addressing; id 0 is free */
 	size_t mask;
 };
 
-struct hr_kernel_types *hr_kernel_types_create(const char *path)
-{
-	struct hr_kernel_types *types = calloc(1, sizeof(*types));
-
-	if (types)
-		types->path = path;
-	return types;
-}
-
 void hr_kernel_types_destroy(struct hr_kernel_types *types)
 {
+	hr_kernel_types_load(types);
 	hr_btf_image_deinit(&types->image);
 	hr_error_free(types->problem);
 	free(types->names);
@@ -96,14 +92,38 @@ static struct hr_error *build_index(struct hr_kernel_types *types)
 	return NULL;
 }
 
+static void *read_types(void *context)
+{
+	struct hr_kernel_types *types = context;
+
+	types->problem = hr_btf_image_init(&types->image, types->path);
+	if (!types->problem)
+		types->problem = build_index(types);
+	return NULL;
+}
+
+struct hr_kernel_types *hr_kernel_types_create(const char *path)
+{
+	struct hr_kernel_types *types = calloc(1, sizeof(*types));
+	sigset_t all, before;
+
+	if (!types)
+		return NULL;
+	types->path = path;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	types->is_reading = !pthread_create(&types->reader, NULL, read_types, types);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (!types->is_reading)
+		read_types(types);
+	return types;
+}
+
 const char *hr_kernel_types_load(struct hr_kernel_types *types)
 {
-	if (!types->tried) {
-		types->tried = true;
-		types->problem = hr_btf_image_init(&types->image, types->path);
-		if (!types->problem)
-			types->problem = build_index(types);
-	}
+	if (types->is_reading)
+		pthread_join(types->reader, NULL);
+	types->is_reading = false;
 	return types->problem ? types->problem->message : NULL;
 }
 

@@ -14,11 +14,11 @@ enum hr_namespace {
 	HR_ORDINARY_NAMES, /* typedef, enumerator */
 };
 
-/* Reads nothing until the first search. A NULL path is the running kernel. NULL without memory. */
+/* Reads in a thread, while clang starts. A NULL path is the running kernel. NULL without memory. */
 struct hr_kernel_types *hr_kernel_types_create(const char *path);
 void hr_kernel_types_destroy(struct hr_kernel_types *types);
 
-/* Reads the file now. Returns why it cannot serve, or NULL if it can. */
+/* Waits until the file is read. Returns why it cannot serve, or NULL if it can. */
 const char *hr_kernel_types_load(struct hr_kernel_types *types);
 
 /* The id of the type with this name, or of the enum that has it; 0 if there is none. */
