@@ -149,10 +149,18 @@ bool hr_kernel_name(struct hr_machine *machine, struct hr_image *image, uint64_t
 	struct hr_kernel *kernel = &machine->kernel;
 	bool is_module = image->dso.kind == HR_DSO_MODULE;
 
+	/* The running kernel's kcore may hold modules that were loaded after the recording. */
+	if (!is_module && !kernel->same_boot && kernel->kcore_segments.count) {
+		const struct hr_mapping *module =
+			hr_space_find(&kernel->modules, HR_TIME_LATEST, address, &place->valid);
+
+		is_module = module;
+		image = module ? module->image : image;
+	}
 	if (is_module) {
 		HR_ONCE(machine, image->matched, match_module(machine, image));
 		if (!image->module)
-			return false;
+			return place->dso != &image->dso;
 	}
 
 	uint64_t value = address + (is_module ? image->module_shift : kernel->shift);

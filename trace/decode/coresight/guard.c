@@ -65,14 +65,17 @@ static void follow_exception(struct hr_etm_guard *guard, ocsd_etmv4_i_pkt *packe
 static void follow_returns(struct hr_etm_guard *guard, ocsd_etmv4_i_pkt *packet)
 {
 	if (packet->type == ETM4_PKT_I_EXCEPT || packet->type >= ETE_PKT_I_PE_RESET) {
-		/* Each uncommitted branch may turn out to be a return. */
-		if (guard->after_atoms && guard->returns < guard->pops + guard->depth)
+		/* Each element that may be uncommitted may turn out to be a return. */
+		if (guard->after_atoms && guard->returns < guard->pops + guard->limit)
 			refuse(guard, packet);
 		subtract(&guard->returns, guard->pops);
 		guard->pops = false;
 	} else if (is_address(packet->type)) {
 		guard->after_atoms = false;
 		guard->pops &= guard->limit != 0;
+	} else if (packet->type >= ETE_PKT_I_SRC_ADDR_MATCH &&
+		   packet->type <= ETE_PKT_I_SRC_ADDR_L_64IS1) {
+		guard->after_atoms = true;
 	} else if (packet->type == ETM4_PKT_I_TRACE_INFO) {
 		guard->returns = 0;
 	}
