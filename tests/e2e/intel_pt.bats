@@ -158,6 +158,9 @@ assert_gaps() {
 	assert_status 1
 	assert_contains "$stderr" "decodes to nothing"
 	assert_contains "$stderr" "/workload: the file is missing"
+	hr report --timeline calls.json
+	assert_status 1
+	[[ ! -e calls.json ]]
 	hr script --no-itrace
 	assert_status 0
 }
@@ -191,6 +194,7 @@ assert_gaps() {
 @test "the timeline nests calls, through retpolines and into BPF programs" {
 	need_tool jq
 	KERNEL=1 generate kernel=1 interrupts=3000
+	echo earlier >calls.json
 	hr report --timeline calls.json
 	assert_status 0
 	jq -e '[.traceEvents[] | .ts // empty] | . == unique' calls.json

@@ -1,5 +1,6 @@
 #include "trace/output/itrace_printer.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 
 #include "trace/decode/gaps.h"
@@ -9,6 +10,7 @@ enum {
 	/* About half a megabyte of text, which is still in the core's cache when it is written. */
 	BATCH_LINES = 4096,
 	LINE_SIZE = 128,
+	PIPE_SIZE = 1 << 20,
 };
 
 /* What stands between two spans. A sample and its arrays, or text, follow. */
@@ -320,6 +322,8 @@ struct hr_error *hr_itrace_printer_create(struct hr_itrace *itrace,
 	/* These need one printer to see the recorded samples too. */
 	if (options->print->time_style != HR_TIME_ABSOLUTE || fields & HR_FIELD(SRCCODE))
 		output = (struct hr_itrace_output){ printer, pass_sample_on, NULL, take_gap };
+	/* If it is a pipe, its reader then wakes once a batch. */
+	fcntl(options->output->fd, F_SETPIPE_SZ, PIPE_SIZE);
 	options->output->drain = drain;
 	options->output->drain_context = printer;
 	hr_itrace_set_output(itrace, &output);

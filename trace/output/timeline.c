@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
@@ -32,7 +33,7 @@ struct thread {
 
 struct hr_timeline {
 	const char *path;
-	char *temporary;
+	bool unnamed; /* the file gets its name once it is whole */
 	struct hr_text_output output;
 	struct hr_machine *machine;
 	const struct hr_filter *filter;
@@ -285,28 +286,45 @@ static struct hr_error *take_gap(void *context, const struct hr_gap_report *gap)
 	return hr_text_output_pump(&timeline->output);
 }
 
+/* A file with no name leaves nothing behind, even after Ctrl-C. Not every file system has them. */
+static struct hr_error *open_output(struct hr_timeline *timeline)
+{
+	const char *path = timeline->path;
+	HR_AUTO_FREE char *folder = HR_OR_NOMEM(strdup(path));
+	int *fd = &timeline->output.fd;
+	struct stat status;
+
+	if (!strcmp(path, "-"))
+		*fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+	else if (lstat(path, &status) || S_ISREG(status.st_mode))
+		*fd = open(dirname(folder), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+	timeline->unnamed = *fd >= 0 && strcmp(path, "-");
+	if (*fd < 0)
+		*fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+	return *fd < 0 ? hr_error_errno(errno, "cannot write %s", path) : NULL;
+}
+
+static struct hr_error *name_output(const struct hr_timeline *timeline)
+{
+	char source[32];
+
+	snprintf(source, sizeof(source), "/proc/self/fd/%d", timeline->output.fd);
+	if ((unlink(timeline->path) && errno != ENOENT) ||
+	    linkat(AT_FDCWD, source, AT_FDCWD, timeline->path, AT_SYMLINK_FOLLOW))
+		return hr_error_errno(errno, "cannot write %s", timeline->path);
+	return NULL;
+}
+
 struct hr_error *hr_timeline_create(const char *path, struct hr_itrace *itrace,
 				    struct hr_machine *machine, const struct hr_filter *filter,
 				    struct hr_timeline **result)
 {
 	struct hr_timeline *timeline = *result = HR_OR_NOMEM(calloc(1, sizeof(*timeline)));
-	struct stat status;
 
-	*timeline = (struct hr_timeline){ .path = path, .machine = machine, .filter = filter };
-	timeline->output.fd = -1;
-	if (!strcmp(path, "-")) {
-		timeline->output.fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-	} else if (!stat(path, &status) && !S_ISREG(status.st_mode)) {
-		timeline->output.fd = open(path, O_WRONLY | O_CLOEXEC);
-	} else {
-		HR_AUTO_FREE char *name = HR_OR_NOMEM(hr_format("%s.%d.tmp", path, getpid()));
-
-		timeline->output.fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-		if (timeline->output.fd >= 0)
-			timeline->temporary = HR_TAKE(name);
-	}
-	if (timeline->output.fd < 0)
-		return hr_error_errno(errno, "cannot write %s", path);
+	*timeline = (struct hr_timeline){
+		.path = path, .machine = machine, .filter = filter, .output.fd = -1
+	};
+	HR_TRY(open_output(timeline));
 	hr_buf_add_str(&timeline->output.text,
 		       "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n"
 		       "{\"ph\":\"M\",\"pid\":0,\"tid\":0,\"name\":\"process_name\","
@@ -322,11 +340,8 @@ struct hr_error *hr_timeline_finish(struct hr_timeline *timeline, uint64_t *call
 		unwind(timeline, slot->value, 0);
 	hr_buf_add_str(&timeline->output.text, "\n]}\n");
 	HR_TRY(hr_text_output_flush(&timeline->output));
-	if (timeline->temporary && rename(timeline->temporary, timeline->path))
-		return hr_error_errno(errno, "cannot write %s", timeline->path);
-	free(HR_TAKE(timeline->temporary));
 	*calls = timeline->calls;
-	return NULL;
+	return timeline->unnamed ? name_output(timeline) : NULL;
 }
 
 void hr_timeline_destroy(struct hr_timeline *timeline)
@@ -338,8 +353,6 @@ void hr_timeline_destroy(struct hr_timeline *timeline)
 	hr_table_deinit(&timeline->threads);
 	hr_close_ptr(&timeline->output.fd);
 	hr_text_output_deinit(&timeline->output);
-	if (timeline->temporary)
-		unlink(timeline->temporary);
-	free(timeline->temporary);
+
 	free(timeline);
 }
