@@ -71,7 +71,7 @@ static const char *const fixed_arguments[] = {
 	"-isystem",
 	HR_BUILT_IN_FOLDER,
 	"-include",
-	START_FILE,
+	(START_FILE),
 	"-x",
 	"c",
 };

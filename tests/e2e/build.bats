@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Stand-alone tools, BPF objects, and hookrec as installed.
+# shellcheck disable=SC2154 # hr sets $stderr
 load common
 
 write_script() {

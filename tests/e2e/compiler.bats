@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The compiler: what a script can be made of, and what it is told when it is wrong.
+# shellcheck disable=SC2154 # hr sets $stderr
 load common
 
 DATA=$BATS_TEST_DIRNAME/data
