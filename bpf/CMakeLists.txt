@@ -1,1 +1,1 @@
-hookrec_library(hr_bpf hr_base bpf Zydis)
+hookrec_library(hr_bpf hr_base bpf Zydis iberty)

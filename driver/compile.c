@@ -46,6 +46,11 @@ static struct hr_error *compile(struct hr_objects *objects, const char *path,
 	};
 
 	HR_TRY(hr_compiler_run(path, &compile_options, &compiled));
+	if (!compiled.object.size && !compiled.native)
+		hr_warn(options->log,
+			"%s has no BPF program and no hook to run; each is a function with a "
+			"SEC(\"...\")",
+			path);
 	objects->bpf = compiled.object;
 	compiled.object = (struct hr_buf){ 0 };
 	return compiled.native

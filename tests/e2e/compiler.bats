@@ -408,6 +408,12 @@ refused() {
 	refused "x.c:2:" <<<$'double d;\nSEC("raw_tp/sys_enter") int f(void *c) { d *= 1.5; return 0; }'
 }
 
+@test "a script with nothing to run says so" {
+	: >x.c
+	hr check --compile-only x.c
+	assert_contains "$stderr" "x.c has no BPF program and no hook"
+}
+
 @test "a missing script and a file that is no BTF are named" {
 	hr check --compile-only absent.c
 	assert_status 1
