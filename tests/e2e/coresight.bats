@@ -123,6 +123,7 @@ same_as_perf() {
 	done <<-END
 		overflow overflow
 		garbage packet
+		mispredict packet
 		truncated lost
 		missing lost
 		barrier lost

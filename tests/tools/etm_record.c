@@ -8,7 +8,7 @@
  *   -c  two threads that swap two CPUs, with timestamps; unless raw, the CPUs share a sink
  *   -s  timestamps follow the system's counter
  *   -l split|bare|snapshot  two payloads to an AUX record; no AUX records; an overwritten ring
- *   -f overflow|truncated|garbage|missing|barrier  spoil the second slice of the trace
+ *   -f overflow|truncated|garbage|mispredict|missing|barrier  spoil the second slice of the trace
  */
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -93,6 +93,8 @@ static void resync(struct etm_encoder *encoder, uint64_t next, const char *fault
 		etm_overflow(encoder);
 	else if (!strcmp(fault, "garbage"))
 		hr_buf_add(&encoder->out, "\x00\x77\x13\xf7\xf7", 5);
+	else if (!strcmp(fault, "mispredict"))
+		hr_buf_add(&encoder->out, "\x90\x30", 2);
 	etm_sync(encoder, next, overflows);
 }
 

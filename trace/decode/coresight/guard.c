@@ -41,10 +41,13 @@ static void reverse(struct hr_etm_guard *guard, ocsd_etmv4_i_pkt *packet)
 {
 	add_atoms(guard, packet);
 	bound(guard);
-	resolve(guard, packet->cancel_elements);
-	subtract(&guard->atoms, packet->cancel_elements);
-	if (packet->type != ETM4_PKT_I_CANCEL_F1 && (!guard->atoms || guard->has_lost_count))
+	/* All but one kind also flip the branch that is newest after the cancelled ones. */
+	if (guard->has_lost_count || !guard->limit ||
+	    guard->atoms <
+		    (uint64_t)packet->cancel_elements + (packet->type != ETM4_PKT_I_CANCEL_F1))
 		refuse(guard, packet);
+	subtract(&guard->depth, packet->cancel_elements);
+	subtract(&guard->atoms, packet->cancel_elements);
 }
 
 static bool is_address(int type)

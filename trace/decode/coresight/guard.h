@@ -1,6 +1,6 @@
 /*
- * Keeps from OpenCSD 1.3 the packets on which it follows a stale pointer, and which garbage holds:
- * one that reverses a branch when none is waiting, an exception without its address or after a
+ * Keeps from OpenCSD 1.3 the packets on which it crashes or hangs, and which garbage holds:
+ * one that cancels a branch when none is waiting, an exception without its address or after a
  * return that the return stack cannot serve, and Q. The counts here are lower bounds of its own.
  */
 #pragma once
