@@ -1,4 +1,5 @@
 # CoreSight decoding, against the path that qemu-user really ran and against perf.
+# shellcheck disable=SC2154 # hr sets $stderr
 load common
 
 FILES=$BATS_FILE_TMPDIR
@@ -10,8 +11,10 @@ execute() {
 	clang-19 --target=aarch64-linux-gnu -O1 -g -ffreestanding -nostdlib -static -fuse-ld=lld \
 		-o "$FILES/$name" "$@"
 	# The stand-in for a kernel ends with an instruction that a program may not run.
-	(ulimit -c 0 && qemu-aarch64 -singlestep -d exec,nochain -D "$FILES/$name.log" "$FILES/$name" ||
-		true) 2>/dev/null
+	(
+		ulimit -c 0
+		qemu-aarch64 -singlestep -d exec,nochain -D "$FILES/$name.log" "$FILES/$name" || true
+	) 2>/dev/null
 	awk -F / '/^Trace/ { sub(/^0*/, "", $2); print $2 }' "$FILES/$name.log" >"$FILES/$name.path"
 }
 

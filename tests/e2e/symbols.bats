@@ -1,4 +1,5 @@
 # The symbolizer, on perf's recordings and against perf's output.
+# shellcheck disable=SC2154 # hr sets $stderr
 load common
 
 WORK=$BATS_FILE_TMPDIR/work

@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2154 # hr sets $output
 # Modules and kcore, which the build machine lacks. The guest's files come through the 9p modules.
 
 kernel_frames() {

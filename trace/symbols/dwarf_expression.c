@@ -103,7 +103,8 @@ bool hr_dwarf_evaluate(const Dwarf_Op *operations, size_t count, const struct hr
 			if (!hr_frame_read(frame, stack[depth - 1], &stack[depth - 1]))
 				return false;
 		} else if (atom != DW_OP_stack_value) {
-			if (--depth == 0 || !combine(atom, &stack[depth - 1], stack[depth]))
+			depth--;
+			if (!depth || !combine(atom, &stack[depth - 1], stack[depth]))
 				return false;
 		}
 	}

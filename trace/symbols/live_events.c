@@ -73,7 +73,7 @@ struct hr_error *hr_live_events_create(struct hr_live_events **out)
 	HR_TRY(hr_event_set_add(&events->set, &events->attr, "dummy", NULL));
 	HR_TRY(hr_cpus_online(&cpus));
 	HR_CPUS_FOR_EACH(cpu, &cpus)
-	HR_VEC_PUSH(&events->rings, (struct ring){ .cpu = cpu, .fd = -1 });
+		HR_VEC_PUSH(&events->rings, (struct ring){ .cpu = cpu, .fd = -1 });
 	*out = HR_TAKE(events);
 	return NULL;
 }

@@ -64,9 +64,7 @@ static void process(struct decoder *decoder, const uint8_t *bytes, size_t size, 
 		    ocsd_dt_process_data(decoder->tree, OCSD_OP_DATA, 0, size, bytes, &count)) &&
 	    count) {
 		*used = count;
-		if (decoder->walker.guard.has_refused)
-			hr_etm_walker_gap(&decoder->walker, HR_GAP_BAD_PACKET);
-		decoder->walker.guard.has_refused = false;
+		hr_etm_walker_note_refusal(&decoder->walker);
 		return;
 	}
 	hr_etm_walker_gap(&decoder->walker, HR_GAP_BAD_PACKET);

@@ -3,6 +3,7 @@
 
 #include "trace/decode/coresight/decoder.h"
 #include "trace/decode/coresight/frames.h"
+#include "trace/decode/coresight/tree.h"
 
 enum {
 	TIMESTAMP_TERM = 1 << 28, /* in the event's config */

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "trace/decode/coresight/sources.h"
+#include "trace/decode/coresight/tree.h"
 
 struct hr_etm_guard {
 	uint32_t limit;	     /* how many elements the trace unit may leave uncommitted */

@@ -1,7 +1,5 @@
-/* The trace units of a CoreSight recording, from its AUXTRACE_INFO, and their OpenCSD decoders. */
+/* The trace units of a CoreSight recording, from its AUXTRACE_INFO. */
 #pragma once
-
-#include <opencsd/c_api/opencsd_c_api.h>
 
 #include "base/vec.h"
 
@@ -43,11 +41,3 @@ void hr_etm_sources_assign(struct hr_etm_sources *sources, int32_t cpu, uint64_t
 const struct hr_etm_source *hr_etm_source_of_cpu(const struct hr_etm_sources *sources, int32_t cpu);
 const struct hr_etm_source *hr_etm_source_of_id(const struct hr_etm_sources *sources, int32_t cpu,
 						uint8_t id);
-
-/* A tree for formatted trace or for one source's bytes. Unlike OpenCSD's own, these are locked. */
-HR_MUST_USE struct hr_error *hr_etm_tree_create(bool formatted, dcd_tree_handle_t *tree);
-void hr_etm_tree_destroy(const dcd_tree_handle_t *tree);
-/* `kind` is an OCSD_CREATE_FLG. The error's code is EINVAL for registers that OpenCSD refuses. */
-HR_MUST_USE struct hr_error *hr_etm_tree_add(dcd_tree_handle_t tree,
-					     const struct hr_etm_source *source, int kind,
-					     uint8_t *channel);

@@ -118,6 +118,13 @@ void hr_etm_walker_gap(struct hr_etm_walker *walker, enum hr_gap gap)
 		add_gap(walker, gap, 0);
 }
 
+void hr_etm_walker_note_refusal(struct hr_etm_walker *walker)
+{
+	if (walker->guard.has_refused)
+		hr_etm_walker_gap(walker, HR_GAP_BAD_PACKET);
+	walker->guard.has_refused = false;
+}
+
 /* Every address packet in unknown code comes here; a stay in one file is one gap. */
 static void on_missing_code(struct hr_etm_walker *walker, uint64_t address)
 {
@@ -253,6 +260,7 @@ static ocsd_datapath_resp_t on_element(const void *context, ocsd_trc_index_t ind
 {
 	struct hr_etm_walker *walker = (struct hr_etm_walker *)context;
 
+	hr_etm_walker_note_refusal(walker);
 	hr_etm_guard_note(&walker->guard, element);
 	switch (element->elem_type) {
 	case OCSD_GEN_TRC_ELEM_INSTR_RANGE:

@@ -42,5 +42,7 @@ HR_MUST_USE struct hr_error *hr_etm_walker_attach(struct hr_etm_walker *walker,
 						  dcd_tree_handle_t tree);
 void hr_etm_walker_start_part(struct hr_etm_walker *walker, const struct hr_etm_part *part);
 void hr_etm_walker_gap(struct hr_etm_walker *walker, enum hr_gap gap);
+/* Marks a gap if the guard has refused a packet since the last call. */
+void hr_etm_walker_note_refusal(struct hr_etm_walker *walker);
 /* At the end of the stream. */
 void hr_etm_walker_finish(struct hr_etm_walker *walker);
