@@ -30,7 +30,7 @@ struct hr_attach {
 	struct hr_images *symbols; /* shared by the probes while they are found */
 	bool started;
 	const struct hr_attach_places *places; /* during hr_attach_programs() */
-	HR_VEC(struct bpf_link *) interface_links;
+	HR_VEC(struct bpf_link *) other_links; /* to interfaces, and of struct_ops maps */
 };
 
 static const char *section_of(const struct site *site)
@@ -139,7 +139,7 @@ static struct hr_error *attach_to_interface(struct hr_attach *attach, const stru
 	HR_AUTO_MESSAGES struct hr_libbpf_messages messages = {
 		.log = attach->object->options.log
 	};
-	struct bpf_link **link = HR_OR_NOMEM(HR_VEC_ADD(&attach->interface_links));
+	struct bpf_link **link = HR_OR_NOMEM(HR_VEC_ADD(&attach->other_links));
 	unsigned int index = if_nametoindex(name);
 
 	if (!index)
@@ -196,6 +196,7 @@ static const struct {
 	[HR_ATTACH_SAMPLING] = { NULL, attach_sampling },
 	[HR_ATTACH_INTERFACE] = { NULL, attach_to_interfaces },
 	[HR_ATTACH_ITERATOR] = { NULL, attach_with_libbpf },
+	[HR_ATTACH_OPERATION] = { NULL, NULL },
 	[HR_ATTACH_LIBBPF] = { find_for_libbpf, attach_with_libbpf },
 };
 
@@ -231,9 +232,9 @@ static void destroy_links(struct hr_attach *attach)
 			hr_probe_detach(site->probe);
 	HR_VEC_FOR_EACH(site, &attach->sites)
 		bpf_link__destroy(HR_TAKE(site->link));
-	HR_VEC_FOR_EACH(link, &attach->interface_links)
+	HR_VEC_FOR_EACH(link, &attach->other_links)
 		bpf_link__destroy(*link);
-	HR_VEC_DEINIT(&attach->interface_links);
+	HR_VEC_DEINIT(&attach->other_links);
 }
 
 void hr_attach_close(struct hr_attach *attach)
@@ -330,12 +331,33 @@ struct hr_error *hr_attach_samples(struct hr_attach *attach, hr_sample_source_vi
 	return NULL;
 }
 
+static struct hr_error *register_operations(struct hr_attach *attach, const struct bpf_map *map)
+{
+	struct bpf_link **link = HR_OR_NOMEM(HR_VEC_ADD(&attach->other_links));
+
+	*link = bpf_map__attach_struct_ops(map);
+	if (!*link && errno == EEXIST)
+		return hr_error_new("the kernel already has one of that name; `bpftool struct_ops` "
+				    "lists and removes them");
+	return *link ? NULL : hr_bpf_failure(errno, "cannot register it");
+}
+
 struct hr_error *hr_attach_programs(struct hr_attach *attach, const struct hr_attach_places *places)
 {
+	const struct bpf_map *map;
+
 	attach->places = places;
 	HR_VEC_FOR_EACH(site, &attach->sites)
-		HR_TRY(hr_program_blame(attach->object, site->program,
-					kinds[kind_of(site)].attach(attach, site)));
+		if (kinds[kind_of(site)].attach)
+			HR_TRY(hr_program_blame(attach->object, site->program,
+						kinds[kind_of(site)].attach(attach, site)));
+	if (!attach->object->bpf)
+		return NULL;
+	bpf_object__for_each_map(map, attach->object->bpf)
+		if (bpf_map__type(map) == BPF_MAP_TYPE_STRUCT_OPS)
+			HR_TRY(hr_error_prefix(register_operations(attach, map),
+					       "%s: struct_ops '%s'", attach->object->script->path,
+					       bpf_map__name(map)));
 	return NULL;
 }
 

@@ -2,8 +2,6 @@
 
 #include <bpf/btf.h>
 
-#include "base/cursor.h"
-
 enum {
 	MOST_PARAMETERS = 5,
 	BTF_EXT_FIXED_HEADER = 8,
@@ -22,7 +20,7 @@ static void *table_at(const struct hr_bytecode *bytecode, uint64_t offset, uint6
 	return bytecode->bytes + offset;
 }
 
-static struct hr_cursor content(const struct hr_bytecode *bytecode, const Elf64_Shdr *section)
+struct hr_cursor hr_bytecode_content(const struct hr_bytecode *bytecode, const Elf64_Shdr *section)
 {
 	struct hr_cursor file = hr_cursor_of(bytecode->bytes, bytecode->size);
 
@@ -33,7 +31,7 @@ static struct hr_cursor content(const struct hr_bytecode *bytecode, const Elf64_
 static const char *string_at(const struct hr_bytecode *bytecode, const Elf64_Shdr *table,
 			     size_t offset)
 {
-	struct hr_cursor strings = content(bytecode, table);
+	struct hr_cursor strings = hr_bytecode_content(bytecode, table);
 
 	hr_cursor_bytes(&strings, offset);
 	return hr_cursor_string(&strings) ?: "";
@@ -51,7 +49,7 @@ const char *hr_bytecode_symbol_name(const struct hr_bytecode *bytecode, const El
 	return string_at(bytecode, bytecode->symbol_names, symbol->st_name);
 }
 
-static const Elf64_Shdr *section_named(const struct hr_bytecode *bytecode, const char *name)
+const Elf64_Shdr *hr_bytecode_section(const struct hr_bytecode *bytecode, const char *name)
 {
 	for (size_t i = 0; i < bytecode->section_count; i++)
 		if (!strcmp(hr_bytecode_section_name(bytecode, i), name))
@@ -85,7 +83,7 @@ static struct hr_error *read_code(struct hr_bytecode *bytecode)
 	bytecode->codes = HR_OR_NOMEM(calloc(bytecode->section_count, sizeof(*bytecode->codes)));
 	for (size_t i = 0; i < bytecode->section_count; i++) {
 		const Elf64_Shdr *section = &bytecode->sections[i];
-		struct hr_cursor bytes = content(bytecode, section);
+		struct hr_cursor bytes = hr_bytecode_content(bytecode, section);
 		struct hr_bpf_code *code = &bytecode->codes[i];
 
 		if (section->sh_type != SHT_PROGBITS || !(section->sh_flags & SHF_EXECINSTR) ||
@@ -259,7 +257,7 @@ static struct hr_error *read_annotations(struct hr_bytecode *bytecode, struct hr
 
 	while (!part.failed && hr_cursor_left(&part)) {
 		const char *name = btf__str_by_offset(bytecode->btf, hr_cursor_u32(&part));
-		const Elf64_Shdr *section = name ? section_named(bytecode, name) : NULL;
+		const Elf64_Shdr *section = name ? hr_bytecode_section(bytecode, name) : NULL;
 		const struct hr_bpf_code *code =
 			section ? code_of(bytecode, section - bytecode->sections) : NULL;
 
@@ -281,17 +279,17 @@ static struct hr_error *read_annotations(struct hr_bytecode *bytecode, struct hr
 static struct hr_error *read_debug_information(struct hr_bytecode *bytecode)
 {
 	static annotation_reader *const readers[] = { read_function_type, read_line, read_core };
-	const Elf64_Shdr *types = section_named(bytecode, ".BTF");
-	const Elf64_Shdr *extension = section_named(bytecode, ".BTF.ext");
+	const Elf64_Shdr *types = hr_bytecode_section(bytecode, ".BTF");
+	const Elf64_Shdr *extension = hr_bytecode_section(bytecode, ".BTF.ext");
 	struct hr_cursor body, header;
 
 	if (!types || !extension)
 		return NULL;
-	body = content(bytecode, types);
+	body = hr_bytecode_content(bytecode, types);
 	bytecode->btf = body.failed ? NULL : btf__new(body.start, hr_cursor_left(&body));
 	if (!bytecode->btf)
 		return malformed(".BTF section");
-	body = content(bytecode, extension);
+	body = hr_bytecode_content(bytecode, extension);
 	hr_cursor_u32(&body); /* magic, version and flags, which libbpf checks */
 	header = hr_cursor_sub(&body, hr_cursor_u32(&body) - (uint64_t)BTF_EXT_FIXED_HEADER);
 	if (header.failed)

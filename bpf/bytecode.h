@@ -7,6 +7,7 @@
 
 #include <elf.h>
 
+#include "base/cursor.h"
 #include "base/vec.h"
 #include "bpf/assemble.h"
 
@@ -77,6 +78,9 @@ HR_MUST_USE struct hr_error *hr_bytecode_init(struct hr_bytecode *bytecode, cons
 					      size_t size);
 void hr_bytecode_deinit(struct hr_bytecode *bytecode);
 
+/* NULL if there is no such section. */
+const Elf64_Shdr *hr_bytecode_section(const struct hr_bytecode *bytecode, const char *name);
+struct hr_cursor hr_bytecode_content(const struct hr_bytecode *bytecode, const Elf64_Shdr *section);
 /* "" if there is no such section. */
 const char *hr_bytecode_section_name(const struct hr_bytecode *bytecode, size_t index);
 const char *hr_bytecode_symbol_name(const struct hr_bytecode *bytecode, const Elf64_Sym *symbol);

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "bpf/core_types.h"
 #include "bpf/failure.h"
+#include "bpf/legacy_maps.h"
 #include "bpf/program.h"
 #include "bpf/support.h"
 #include "bpf/target.h"
@@ -93,8 +94,7 @@ static const char *core_types_path(struct hr_object *object, char *room, size_t 
 static struct hr_error *open_with_libbpf(struct hr_object *object,
 					 struct hr_libbpf_messages *messages)
 {
-	const struct hr_script *script = object->script;
-	const char *file = basename(script->path);
+	const char *file = basename(object->script->path);
 	/* It starts the names of the data sections' maps, which the kernel keeps short anyway. */
 	char name[BPF_OBJ_NAME_LEN];
 	char path[sizeof("/proc/self/fd/2147483647")];
@@ -105,16 +105,11 @@ static struct hr_error *open_with_libbpf(struct hr_object *object,
 	for (char *c = name; *c; c++)
 		if ((unsigned char)*c > 'z')
 			*c = '_';
-	object->bpf =
-		object->edited.size
-			? bpf_object__open_mem(object->edited.data, object->edited.size, &options)
-			: bpf_object__open_mem(script->object, script->object_size, &options);
-	if (object->bpf)
-		return NULL;
-	if (strstr(hr_buf_str(&messages->text), "legacy map"))
-		return hr_error_new("libbpf refuses an object with SEC(\"maps\"); give hookrec the "
-				    ".c file, or use SEC(\".maps\")");
-	return hr_libbpf_failure(messages, errno, "libbpf cannot open it");
+	object->bpf = object->edited.size ? bpf_object__open_mem(object->edited.data,
+								 object->edited.size, &options)
+					  : bpf_object__open_mem(object->bytecode.bytes,
+								 object->bytecode.size, &options);
+	return object->bpf ? NULL : hr_libbpf_failure(messages, errno, "libbpf cannot open it");
 }
 
 static struct hr_error *configure_programs(struct hr_object *object)
@@ -176,8 +171,28 @@ static struct hr_error *configure_maps(struct hr_object *object)
 	return NULL;
 }
 
+/* libbpf before 1.2 knows only ".struct_ops", so the name is cut short where the object has it. */
+static void forgo_struct_ops_links(struct hr_bytecode *bytecode)
+{
+	static const char name[] = ".struct_ops.link";
+	const Elf64_Shdr *tables[] = { bytecode->section_names,
+				       hr_bytecode_section(bytecode, ".BTF") };
+
+	if (libbpf_major_version() > 1 || libbpf_minor_version() >= 2 || !tables[1] ||
+	    !hr_bytecode_section(bytecode, name) || hr_bytecode_section(bytecode, ".struct_ops"))
+		return;
+	HR_ARRAY_FOR_EACH(table, tables) {
+		struct hr_cursor strings = hr_bytecode_content(bytecode, *table);
+		char *found = memmem(strings.start, hr_cursor_left(&strings), name, sizeof(name));
+
+		if (found)
+			*strrchr(found, '.') = 0;
+	}
+}
+
 static struct hr_error *prepare(struct hr_object *object, struct hr_libbpf_messages *messages)
 {
+	forgo_struct_ops_links(&object->bytecode);
 	HR_TRY(hr_object_rewrite(object));
 	HR_TRY(open_with_libbpf(object, messages));
 	HR_TRY(configure_programs(object));
@@ -199,6 +214,8 @@ struct hr_error *hr_object_open(const struct hr_script *script,
 		HR_TRY(hr_error_prefix(
 			hr_bytecode_init(&object->bytecode, script->object, script->object_size),
 			"%s", script->path));
+		HR_TRY(hr_error_prefix(hr_bytecode_convert_legacy_maps(&object->bytecode), "%s",
+				       script->path));
 		HR_TRY(read_programs(object));
 		HR_TRY(hr_error_prefix(prepare(object, &messages), "%s", script->path));
 	}

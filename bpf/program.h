@@ -17,7 +17,7 @@ struct hr_object {
 	const struct hr_script *script;
 	struct hr_object_options options;
 	struct hr_bytecode bytecode;
-	struct hr_buf edited; /* what libbpf reads, if it differs from the script's object */
+	struct hr_buf edited; /* what libbpf reads, if it differs from the bytecode */
 	struct bpf_object *bpf;
 	HR_VEC(struct hr_program) programs;
 	int core_types; /* a file of the kernel types that it names, or -1 */

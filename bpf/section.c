@@ -37,6 +37,13 @@ static struct hr_error *unknown(const char *name)
 			       libbpf_major_version(), libbpf_minor_version());
 }
 
+static struct hr_error *no_wildcards(const char *name)
+{
+	return hr_error_new("section '%s' has a wildcard, but a program takes one tracepoint; "
+			    "'raw_syscalls:sys_enter' sees every system call",
+			    name);
+}
+
 static bool copy_word(char *to, size_t room, const char *word, size_t length)
 {
 	for (size_t i = 0; i < length; i++)
@@ -59,12 +66,16 @@ static struct hr_error *parse_libbpf(const char *name, struct hr_program_section
 
 	if (section->type == BPF_PROG_TYPE_TRACEPOINT && target) {
 		section->attachment = HR_ATTACH_TRACEPOINT;
+		if (strpbrk(target, "*?"))
+			return no_wildcards(name);
 		if (!split_tracepoint(target + 1, '/', section))
 			return hr_error_new("section '%s' names no tracepoint; write "
 					    "'tracepoint/SYSTEM/EVENT' or 'SYSTEM:EVENT'",
 					    name);
 	} else if (section->type == BPF_PROG_TYPE_PERF_EVENT) {
 		section->attachment = HR_ATTACH_SAMPLING;
+	} else if (section->type == BPF_PROG_TYPE_STRUCT_OPS) {
+		section->attachment = HR_ATTACH_OPERATION;
 	} else if (section->attach_type == BPF_XDP) {
 		section->attachment = HR_ATTACH_INTERFACE;
 	} else if (hr_probe_is_section(name)) {
@@ -95,6 +106,30 @@ static struct hr_error *skip_keys(const char **text)
 	return NULL;
 }
 
+/* bpftrace's names, which would pass for tracepoints of a system such as "kprobe". */
+static struct hr_error *refuse_bpftrace_name(const char *name)
+{
+	static const struct {
+		const char *theirs;
+		const char *ours;
+	} prefixes[] = {
+		{ "tracepoint:", "" },	  { "rawtracepoint:", "raw_tp/" },
+		{ "kprobe:", "kprobe/" }, { "kretprobe:", "kretprobe/" },
+		{ "uprobe:", "uprobe/" }, { "uretprobe:", "uretprobe/" },
+		{ "fentry:", "fentry/" }, { "fexit:", "fexit/" },
+		{ "usdt:", "usdt/" },
+	};
+
+	HR_ARRAY_FOR_EACH(prefix, prefixes) {
+		const char *rest = hr_skip_prefix(name, prefix->theirs);
+
+		if (rest)
+			return hr_error_new("unknown section '%s'; did you mean '%s%s'?", name,
+					    prefix->ours, rest);
+	}
+	return NULL;
+}
+
 static struct hr_error *parse_perf(const char *name, struct hr_program_section *section)
 {
 	struct hr_nearest hook = { .wanted = section->system };
@@ -107,10 +142,12 @@ static struct hr_error *parse_perf(const char *name, struct hr_program_section *
 		return NULL;
 	}
 	HR_TRY(skip_keys(&rest));
+	HR_TRY(refuse_bpftrace_name(rest));
 	section->type = BPF_PROG_TYPE_TRACEPOINT;
 	section->attachment = *rest == '!' ? HR_ATTACH_NOTHING : HR_ATTACH_TRACEPOINT;
 	if (!split_tracepoint(rest + (*rest == '!'), ':', section))
-		return unknown(name);
+		return strchr(rest, ':') && strpbrk(rest, "*?") ? no_wildcards(name)
+								: unknown(name);
 	hr_nearest_offer(&hook, "perfhook");
 	return hook.best[0] && hook.distance <= 2 ? unknown(name) : NULL;
 }

@@ -12,6 +12,7 @@ enum hr_attachment {
 	HR_ATTACH_SAMPLING,   /* to the sampling events of the run */
 	HR_ATTACH_INTERFACE,  /* to the network interfaces of the run */
 	HR_ATTACH_ITERATOR,   /* run once */
+	HR_ATTACH_OPERATION,  /* with the struct_ops map that names it */
 	HR_ATTACH_LIBBPF,     /* if libbpf can */
 };
 

@@ -3,8 +3,8 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <linux/perf_event.h>
-#include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
@@ -14,13 +14,7 @@
 #include "bpf/failure.h"
 #include "bpf/object.h"
 
-/*
- * The kernel releases what we leave behind one event at a time. These limits keep that short, and
- * keep runs in quick succession from piling programs up.
- */
 enum {
-	MOST_LEFT_BEHIND = 2,
-	MOST_ALREADY_THERE = 2,
 	CLOSER_STACK = 256 << 10,
 };
 
@@ -50,14 +44,6 @@ enum hr_tracepoint_origin hr_tracepoint_origin(int tracefs, const char *name)
 	return *line == 'p' || *line == 'r' ? HR_TRACEPOINT_PROBE : HR_TRACEPOINT_OTHER;
 }
 
-static size_t count_programs(int event)
-{
-	struct perf_event_query_bpf query = { 0 };
-
-	ioctl(event, PERF_EVENT_IOC_QUERY_BPF, &query);
-	return query.prog_cnt;
-}
-
 static struct hr_error *refusal(int code)
 {
 	if (code == EACCES)
@@ -74,19 +60,18 @@ struct hr_error *hr_tracepoints_attach(struct hr_tracepoints *tracepoints,
 {
 	struct hr_tracepoint *held = HR_OR_NOMEM(HR_VEC_ADD(&tracepoints->held));
 
-	*held = (struct hr_tracepoint){ open_event(id), -1, origin != HR_TRACEPOINT_BUILT_IN };
+	*held = (struct hr_tracepoint){ .event = open_event(id),
+					.link = -1,
+					.close_at_once = origin != HR_TRACEPOINT_BUILT_IN };
 	if (held->event < 0)
 		return hr_bpf_failure(errno == EACCES ? EPERM : errno,
 				      "cannot open the tracepoint");
-	if (tracepoints->unlinked_programs >= MOST_LEFT_BEHIND ||
-	    count_programs(held->event) > MOST_ALREADY_THERE)
-		held->link = bpf_link_create(program, held->event, BPF_PERF_EVENT, NULL);
+	held->link = bpf_link_create(program, held->event, BPF_PERF_EVENT, NULL);
 	if (held->link >= 0)
 		return NULL;
-	if (ioctl(held->event, PERF_EVENT_IOC_SET_BPF, program))
-		return refusal(errno);
-	tracepoints->unlinked_programs++;
-	return NULL;
+	/* Before Linux 5.15 there are no such links. */
+	held->close_at_once = true;
+	return ioctl(held->event, PERF_EVENT_IOC_SET_BPF, program) ? refusal(errno) : NULL;
 }
 
 void hr_tracepoints_hold(struct hr_tracepoints *tracepoints, const char *name, uint64_t id)
@@ -98,34 +83,33 @@ void hr_tracepoints_hold(struct hr_tracepoints *tracepoints, const char *name, u
 	if (!error && hr_tracepoint_origin(tracefs, name) == HR_TRACEPOINT_BUILT_IN)
 		held = HR_VEC_ADD(&tracepoints->held);
 	if (held)
-		*held = (struct hr_tracepoint){ open_event(id), -1, false };
+		*held = (struct hr_tracepoint){ .event = open_event(id), .link = -1 };
 }
 
-static void *close_link(void *held)
+static void *close_link(void *link)
 {
-	close(((struct hr_tracepoint *)held)->link);
+	close((intptr_t)link);
 	return NULL;
 }
 
-/* In threads, so that one grace period serves them all. */
-static void close_links(struct hr_tracepoints *tracepoints)
+void hr_tracepoints_detach(struct hr_tracepoints *tracepoints)
 {
-	HR_AUTO_FREE pthread_t *threads = calloc(tracepoints->held.count, sizeof(*threads));
 	pthread_attr_t attributes;
-	size_t started = 0;
+	sigset_t all;
 
+	sigfillset(&all);
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, CLOSER_STACK);
+	pthread_attr_setsigmask_np(&attributes, &all);
 	HR_VEC_FOR_EACH(held, &tracepoints->held) {
 		if (held->link < 0)
 			continue;
-		if (threads && !pthread_create(&threads[started], &attributes, close_link, held))
-			started++;
-		else
-			close_link(held);
+		held->has_closer = !pthread_create(&held->closer, &attributes, close_link,
+						   (void *)(intptr_t)held->link);
+		if (!held->has_closer)
+			close(held->link);
+		held->link = -1;
 	}
-	while (started)
-		pthread_join(threads[--started], NULL);
 	pthread_attr_destroy(&attributes);
 }
 
@@ -136,12 +120,14 @@ void hr_tracepoints_close(struct hr_tracepoints *tracepoints)
 
 	if (!tracepoints->held.count)
 		return;
-	close_links(tracepoints);
+	hr_tracepoints_detach(tracepoints);
 	/* A perf event array drops its references from a kernel worker, once it is closed. */
 	keeper = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, HR_OWN_MAP_PREFIX "closing",
 				sizeof(index), sizeof(int), tracepoints->held.count, NULL);
 	HR_VEC_FOR_EACH(held, &tracepoints->held) {
-		if (!held->removable)
+		if (held->has_closer)
+			pthread_join(held->closer, NULL);
+		if (!held->close_at_once)
 			bpf_map_update_elem(keeper, &index, &held->event, BPF_ANY);
 		hr_close_ptr(&held->event);
 		index++;

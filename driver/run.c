@@ -5,12 +5,14 @@
 #include <poll.h>
 #include <signal.h>
 
+#include "base/btf_image.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "bpf/failure.h"
 #include "bpf/losses.h"
 #include "bpf/printk.h"
 #include "bpf/tasks.h"
+#include "bpf/unloading.h"
 #include "driver/command.h"
 #include "driver/hook_live.h"
 #include "driver/run_events.h"
@@ -18,7 +20,8 @@
 #include "driver/run_workload.h"
 
 enum {
-	TARGET_CHECK_MS = 100 /* how often to look whether the -p and -t targets have ended */
+	TARGET_CHECK_MS = 100, /* how often to look whether the -p and -t targets have ended */
+	BRIEF_RUN_MS = 100,
 };
 
 struct run {
@@ -36,8 +39,10 @@ struct run {
 	struct hr_hooks *hooks;
 	struct hr_hook_live live;
 	struct hr_recorder *recorder;
-	int pipe_output; /* the true standard output, while it is kept from the hooks; else -1 */
+	int pipe_output;   /* the true standard output, while it is kept from the hooks; else -1 */
+	uint64_t began_ns; /* when the command started */
 	bool out_of_time;
+	bool brief_success;
 };
 
 static const struct hr_log *const messages = &hr_stderr_log;
@@ -249,6 +254,7 @@ static struct hr_error *prepare(struct run *run)
 		HR_TRY(hr_run_events_attach(script, options, &run->tracepoints));
 	HR_VEC_FOR_EACH(script, &run->scripts)
 		HR_TRY(hr_attach_start(script->attach));
+	hr_btf_image_forget();
 	return hr_recorder_start(run->recorder);
 }
 
@@ -299,13 +305,13 @@ static bool targets_have_ended(const struct run *run)
 }
 
 /* The time for poll(); it notes when the run's time is up, or its targets are gone. */
-static int time_to_wait(struct run *run, uint64_t began_ns, uint64_t *next_check_ns)
+static int time_to_wait(struct run *run, uint64_t *next_check_ns)
 {
 	uint64_t now = hr_now_ns(), duration = run->options->duration_ns, wait_ms = INT32_MAX;
 
 	if (duration) {
-		run->out_of_time = now - began_ns >= duration;
-		wait_ms = HR_MIN(wait_ms, (duration - (now - began_ns)) / 1000000 + 1);
+		run->out_of_time = now - run->began_ns >= duration;
+		wait_ms = HR_MIN(wait_ms, (duration - (now - run->began_ns)) / 1000000 + 1);
 	}
 	if (!follows_running_tasks(run))
 		return wait_ms;
@@ -350,11 +356,12 @@ static struct hr_error *loop(struct run *run)
 		[PRINTK] = { hr_printk_fd(run->printk), POLLIN, 0 },
 		[HOOKS] = { hr_hooks_fd(run->hooks), POLLIN, 0 },
 	};
-	uint64_t began_ns = hr_now_ns(), next_check_ns = 0;
+	uint64_t next_check_ns = 0;
 
+	run->began_ns = hr_now_ns();
 	while (!sources[COMMAND].revents && !hr_signals_stop_request().signal &&
 	       !hook_asked_to_exit(run)) {
-		int timeout = time_to_wait(run, began_ns, &next_check_ns);
+		int timeout = time_to_wait(run, &next_check_ns);
 
 		if (run->out_of_time)
 			break;
@@ -393,6 +400,7 @@ static struct hr_error *drain_output(struct run *run)
 /* Every step runs, whatever failed before it. Returns the exit status. */
 static int finish(struct run *run, struct hr_error *error)
 {
+	bool brief = hr_now_ns() - run->began_ns < BRIEF_RUN_MS * 1000000ull;
 	bool failed = hr_fail(error, true);
 	int status;
 
@@ -400,6 +408,7 @@ static int finish(struct run *run, struct hr_error *error)
 	failed |= hr_fail(hr_recorder_stop(run->recorder), true);
 	HR_VEC_FOR_EACH(script, &run->scripts)
 		hr_attach_stop(script->attach);
+	hr_tracepoints_detach(&run->tracepoints);
 	status = end_command(run);
 	failed |= hr_fail(hr_hook_live_finish(&run->live), true);
 	failed |= hr_fail(drain_output(run), true);
@@ -407,6 +416,7 @@ static int finish(struct run *run, struct hr_error *error)
 	hr_printk_report(run->printk, messages);
 	failed |= hr_fail(hr_recorder_finish(run->recorder), true);
 	hr_hooks_exit_status(run->hooks, &status);
+	run->brief_success = brief && !failed && !status && !hr_signals_stop_request().signal;
 	return failed ? HR_EXIT_RECORD_FAILURE : status;
 }
 
@@ -421,17 +431,35 @@ static void close_recorder(struct run *run)
 	hr_recorder_destroy(run->recorder);
 }
 
+/*
+ * Whether to see the detached programs unloaded before exiting. That takes a grace period, which
+ * would be much of a brief run's time unless it waits for one anyway.
+ */
+static bool awaits_unloading(const struct run *run)
+{
+	HR_VEC_FOR_EACH(script, &run->scripts)
+		if (!run->brief_success || hr_attach_has(script->attach, HR_ATTACH_TRACEPOINT) ||
+		    hr_attach_has(script->attach, HR_ATTACH_PROBE))
+			return true;
+	return false;
+}
+
 static void run_deinit(struct run *run)
 {
+	struct hr_unloading unloading = { 0 };
+
 	hr_signals_defer();
 	hr_workload_end(&run->workload, SIGTERM, messages);
 	close_recorder(run);
 	HR_VEC_FOR_EACH(script, &run->scripts)
 		if (script->attach)
 			hr_attach_stop(script->attach);
-	hr_tracepoints_close(&run->tracepoints);
+	if (awaits_unloading(run))
+		hr_unloading_note(&unloading);
+	hr_target_destroy(run->target);
 	hr_hooks_destroy_ptr(&run->hooks);
 	hr_hook_live_deinit(&run->live);
+	hr_tracepoints_close(&run->tracepoints);
 	HR_VEC_FOR_EACH(script, &run->scripts) {
 		hr_attach_close(script->attach);
 		hr_object_close(script->object);
@@ -441,9 +469,9 @@ static void run_deinit(struct run *run)
 	hr_event_set_deinit(&run->bpf_stdout.events);
 	hr_buf_deinit(&run->printed);
 	hr_printk_destroy(run->printk);
-	hr_target_destroy(run->target);
 	hr_losses_destroy(run->losses);
 	hr_close_ptr(&run->pipe_output);
+	hr_unloading_wait(&unloading);
 }
 
 int hr_run(struct hr_run_options *options)

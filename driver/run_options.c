@@ -13,15 +13,21 @@ static bool ends_like_script(const char *text, size_t length)
 	       strchr(",/", text[length]);
 }
 
+static bool is_file(const char *path)
+{
+	struct stat status;
+
+	return !stat(path, &status) && !S_ISDIR(status.st_mode);
+}
+
 /* A path may hold commas and folders named "x.c", so the files that exist decide. 0 if none. */
 static size_t existing_script_length(const char *text)
 {
 	for (size_t length = strlen(text); length; length--) {
 		HR_AUTO_FREE char *path =
 			ends_like_script(text, length) ? strndup(text, length) : NULL;
-		struct stat status;
 
-		if (path && !stat(path, &status) && !S_ISDIR(status.st_mode))
+		if (path && is_file(path))
 			return length;
 	}
 	return 0;
@@ -94,8 +100,11 @@ static struct hr_error *take_events(struct hr_run_options *options, const char *
 		return hr_error_errno(ENOENT, "cannot read %.*s",
 				      (int)apparent_script_length(events, length), events);
 	}
-	if (error && !access(events, F_OK))
-		return hr_error_append(error, "\nA script's name must end in .c or .o.");
+	if (error && is_file(events)) {
+		hr_error_free(error);
+		return hr_error_new("'%s' is no event, and a script's name must end in .c or .o",
+				    events);
+	}
 	return error;
 }
 

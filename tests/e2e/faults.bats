@@ -29,15 +29,15 @@ program_is_gone() {
 }
 
 assert_nothing_left() {
-	wait_until program_is_gone
+	program_is_gone || fail "$PROGRAM is still loaded"
 	[[ ! -e child ]] || wait_until is_gone "$(<child)"
 	assert_equal "$(find . -name '*perf.data*' ! -name perf.data ! -name perf.data.old)" ''
 }
 
 assert_recorded() {
+	assert_nothing_left
 	(($(count_samples sys_enter_getppid) >= $1))
 	assert_equal "$(<perf.data.old)" earlier
-	assert_nothing_left
 }
 
 @test "SIGINT, SIGTERM and SIGHUP end the command, and record_end runs" {
@@ -129,6 +129,7 @@ assert_recorded() {
 	kill -KILL "$pid"
 	hr_wait
 	assert_equal "$(<perf.data.old)" earlier
+	wait_until program_is_gone
 	assert_nothing_left
 }
 
@@ -218,11 +219,45 @@ assert_recorded() {
 	assert_equal "$output" $'start\nready\ncalls 301'
 }
 
-@test "200 runs in a row count exactly, and leave nothing" {
+@test "no program is listed once a run has exited" {
+	local section command
+	for section in syscalls:sys_enter_getppid "uprobe/$CALL:main" raw_tp/sched_process_exit; do
+		for command in true false 'sleep 0.1'; do
+			# The one case that does not wait: its program is detached, but not yet freed.
+			[[ $section != raw_tp/* || $command != true ]] || continue
+			"$HOOKREC" -q -e "$DATA/count.c" "-Dcount_getppid=$PROGRAM" "-DSECTION=\"$section\"" \
+				sh -c "$command" >out || true
+			program_is_gone || fail "$section is left after '$command'"
+			assert_contains "$(<out)" calls
+		done
+	done
+}
+
+@test "a run that fails while attaching leaves no program" {
+	cat "$DATA/count.c" - >half.c <<<'SEC("raw_tp/no_such_tracepoint") int second(void *ctx) { return 0; }'
+	hr -e half.c "-Dcount_getppid=$PROGRAM" touch started
+	assert_nothing_left
+	assert_refused 125 no_such_tracepoint
+}
+
+# Runs with FIRST, FIRST + STEP and so on up to 200 calls.
+count_in_a_row() {
 	local i
-	for ((i = 1; i <= 200; i++)); do
+	for ((i = $1; i <= 200; i += $2)); do
 		assert_equal "$("$HOOKREC" -q -e "$DATA/count.c" "-Dcount_getppid=$PROGRAM" -DTARGET \
-			"$CALL" "$i")" $'start\ncalls '$i
+			-o "$1.data" "$CALL" "$i")" $'start\ncalls '"$i" || return
+	done
+}
+
+# In several rows, as each run spends most of its time waiting for the kernel to detach.
+@test "200 runs in a row count exactly, and leave nothing" {
+	local row rows=()
+	for row in 1 2 3 4 5; do
+		count_in_a_row "$row" 5 3>&- &
+		rows+=($!)
+	done
+	for row in "${rows[@]}"; do
+		wait "$row"
 	done
 	assert_nothing_left
 }

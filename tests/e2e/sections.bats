@@ -24,12 +24,56 @@ assert_libbpf_results() {
 	assert_libbpf_results "$DATA/libbpf.bpf.c"
 }
 
-@test "they work from clang's object too" {
+# compile_object SOURCE [FLAG...] writes x.o.
+compile_object() {
 	local clang
 	clang=$(command -v clang-19 clang-22 clang | head -1)
 	[[ $clang ]] || skip "needs clang"
-	"$clang" -O2 -g -target bpf "-I/usr/include/$(uname -m)-linux-gnu" -c "$DATA/libbpf.bpf.c" -o x.o
+	"$clang" -O2 -target bpf "-I/usr/include/$(uname -m)-linux-gnu" -c "$@" -o x.o
+}
+
+@test "they work from clang's object too" {
+	compile_object "$DATA/libbpf.bpf.c" -g
 	assert_libbpf_results x.o
+}
+
+@test "clang's object may have the old SEC(\"maps\"), with or without BTF" {
+	local flag
+	for flag in -g0 -g -DFLAGS=0; do
+		compile_object "$DATA/legacy.bpf.c" "$flag"
+		hr -e 'x.o/map:wide.value=1/' --only-target "$CALL" 3
+		assert_status 0
+		assert_contains "$output" 'narrow[0]: 0x3'
+		assert_contains "$output" $'wide[0]: 0x1\nwide[1]: 0x7'
+	done
+	compile_object "$DATA/legacy.bpf.c" -DFLAGS=0,1
+	hr -e x.o true
+	assert_status 125
+	assert_contains "$stderr" "map 'wide' sets a member after map_flags"
+}
+
+@test "a struct_ops is registered for as long as the run lasts" {
+	local section name=test_$BASHPID list=/proc/sys/net/ipv4/tcp_available_congestion_control
+	for section in .struct_ops .struct_ops.link; do
+		hr -e "$DATA/congestion.c" "-DNAME=\"$name\"" "-DOPERATIONS=\"$section\"" cat "$list"
+		assert_status 0
+		assert_contains "$output" "$name"
+		assert_lacks "$stderr" warning
+		assert_lacks "$(<"$list")" "$name"
+	done
+}
+
+@test "bpftrace's names, a wildcard and a script's wrong suffix are explained" {
+	hr -e "$DATA/count.c" '-DSECTION="tracepoint:sched:sched_switch"' true
+	assert_contains "$stderr" "did you mean 'sched:sched_switch'?"
+	hr -e "$DATA/count.c" '-DSECTION="kprobe:vfs_read"' true
+	assert_contains "$stderr" "did you mean 'kprobe/vfs_read'?"
+	hr -e "$DATA/count.c" '-DSECTION="syscalls:sys_enter_*"' true
+	assert_contains "$stderr" 'has a wildcard'
+	cp "$DATA/count.c" count.C
+	hr -e "$PWD/count.C" true
+	assert_status 125
+	assert_equal "$stderr" "hookrec: '$PWD/count.C' is no event, and a script's name must end in .c or .o"
 }
 
 @test "a kfunc is called" {
