@@ -161,8 +161,10 @@ static struct hr_error *add_probes(struct session *session)
 		if (error && !command->dry_run)
 			return HR_TAKE(error);
 	}
-	HR_VEC_FOR_EACH(request, &session->requests)
+	HR_VEC_FOR_EACH(request, &session->requests) {
 		HR_TRY(hr_additions_plan(additions, &request->sites, request->spec.force));
+		hr_sites_warn_of_fields(&request->sites, &hr_stderr_log);
+	}
 	if (!command->dry_run)
 		HR_TRY(hr_additions_commit(additions, session->tracefs, &hr_stderr_log));
 	if (command->definitions) {

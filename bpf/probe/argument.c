@@ -162,6 +162,16 @@ static struct hr_error *access_member(struct walk *walk, const struct hr_spec_ac
 	return NULL;
 }
 
+/* A reference stands for what it refers to. That to a class is left, to give its address. */
+static struct hr_error *follow_reference(struct walk *walk)
+{
+	struct hr_type_info info = hr_type_describe(walk->type);
+
+	if (info.kind != HR_TYPE_REFERENCE || hr_type_describe(info.target).kind == HR_TYPE_RECORD)
+		return NULL;
+	return dereference(walk, info.target);
+}
+
 static struct hr_error *access_index(struct walk *walk, const struct hr_spec_access *access)
 {
 	struct hr_type_info info = hr_type_describe(walk->type);
@@ -360,8 +370,11 @@ struct hr_error *hr_plan_argument(const struct hr_scope *scope, bool is_return,
 	walk.user = walk.always_user;
 	HR_TRY(start(&walk, scope, is_return, argument));
 
-	HR_VEC_FOR_EACH(access, &argument->path)
+	HR_TRY(follow_reference(&walk));
+	HR_VEC_FOR_EACH(access, &argument->path) {
 		HR_TRY(accessors[access->kind](&walk, access));
+		HR_TRY(follow_reference(&walk));
+	}
 	/* @user speaks of the last pointer that is followed. For a string, that may be its own. */
 	if (argument->user && !is_string && !argument->path.count)
 		return hr_error_new("@user applies to what a pointer points to, as in p[0]@user");

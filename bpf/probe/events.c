@@ -97,13 +97,21 @@ static bool format_value(const struct hr_sites *sites, const struct hr_site *sit
 	return done;
 }
 
-static void format_type(const struct hr_sites *sites, const struct hr_fetch *fetch,
-			struct hr_buf *out)
+/* The bits of the smallest load that holds a value. */
+static unsigned int container_of_fetch(const struct hr_fetch *fetch)
 {
 	unsigned int container = 8;
 
 	while (container < fetch->shift + fetch->bits)
 		container *= 2;
+	return container;
+}
+
+static void format_type(const struct hr_sites *sites, const struct hr_fetch *fetch,
+			struct hr_buf *out)
+{
+	unsigned int container = container_of_fetch(fetch);
+
 	if (hr_fetch_is_string(fetch))
 		hr_buf_add_str(out, fetch->format == HR_FORMAT_USER_STRING && !sites->path
 					    ? ":ustring"
@@ -143,6 +151,26 @@ struct hr_error *hr_format_field(const struct hr_sites *sites, const struct hr_s
 	}
 	format_type(sites, fetch, out);
 	return NULL;
+}
+
+void hr_sites_warn_of_fields(const struct hr_sites *sites, const struct hr_log *log)
+{
+	HR_VEC_FOR_EACH(site, &sites->list) {
+		bool has_warned = false;
+
+		HR_VEC_FOR_EACH(fetch, &site->fetches) {
+			if (!fetch->is_signed || fetch->bits == container_of_fetch(fetch))
+				continue;
+			hr_warn(log,
+				"samples will show '%s' as %u bits without a sign, since the "
+				"kernel "
+				"does not extend it; only a script's program gets it signed",
+				fetch->label, fetch->bits);
+			has_warned = true;
+		}
+		if (has_warned)
+			return;
+	}
 }
 
 bool hr_field_is_possible(const struct hr_fetch *fetch)

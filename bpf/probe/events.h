@@ -16,6 +16,8 @@ HR_MUST_USE struct hr_error *hr_format_field(const struct hr_sites *sites,
 					     const struct hr_site *site,
 					     const struct hr_fetch *fetch, struct hr_buf *out);
 bool hr_field_is_possible(const struct hr_fetch *fetch);
+/* Warns of the fields that samples will not show as the source has them. */
+void hr_sites_warn_of_fields(const struct hr_sites *sites, const struct hr_log *log);
 /* Adds "p:group/event place". `alias` is hr_sites_alias()'s, or -1. */
 void hr_format_definition(const struct hr_sites *sites, const struct hr_site *site,
 			  const char *group, const char *event, int alias, struct hr_buf *out);

@@ -3,9 +3,11 @@
 #include <bpf/btf.h>
 #include <errno.h>
 #include <fnmatch.h>
+#include <limits.h>
 
 #include "base/text.h"
 #include "bpf/probe/inspect.h"
+#include "bpf/probe/name.h"
 #include "bpf/probe/probe.h"
 
 enum {
@@ -116,6 +118,18 @@ bool hr_function_is_callable(const struct hr_function *function)
 	       !hr_skip_prefix(function->name, "__cfi_");
 }
 
+struct hr_error *hr_image_explain_debug_link(const struct hr_image *image, struct hr_error *error)
+{
+	Elf_Data *link =
+		image->elf ? elf_getdata(hr_elf_section(image->elf, ".gnu_debuglink", NULL), NULL)
+			   : NULL;
+
+	if (!link || !link->d_buf || hr_elf_debug_file(image->elf, NULL))
+		return error;
+	return hr_error_append(error, "; its debug file %.*s is missing, or is of another build",
+			       (int)HR_MIN(link->d_size, (size_t)NAME_MAX), (char *)link->d_buf);
+}
+
 struct hr_error *hr_image_lacks_debug_info(const struct hr_image *image, const char *purpose,
 					   const char *otherwise)
 {
@@ -124,18 +138,41 @@ struct hr_error *hr_image_lacks_debug_info(const struct hr_image *image, const c
 				     "debug info is needed %s, and a stand-alone tool reads none; "
 				     "build the tool where %s has it, or %s",
 				     purpose, image->name, otherwise);
-	return hr_error_code(
+
+	struct hr_error *error = hr_error_code(
 		ENOTSUP,
 		"debug info is needed %s, and %s has no debug info for this code; %s, or %s",
 		purpose, image->name,
 		hr_image_is_user(image) ? "compile it with -g, install its debug package"
 					: "install the kernel's debug package",
 		otherwise);
+
+	return hr_image_explain_debug_link(image, error);
 }
 
 static int compare_names(const void *a, const void *b)
 {
 	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static bool name_matches(const char *glob, const void *name)
+{
+	return !fnmatch(glob, name, 0) || !fnmatch(glob, hr_cxx_last_name(name), 0);
+}
+
+/* A C++ function is listed by its plain name, unless the filter asks for mangled ones. */
+static struct hr_error *listed_name(struct hr_image *image, const char *symbol, const char *filter,
+				    const char **name)
+{
+	HR_AUTO_FREE char *plain = hr_cxx_plain_name(symbol);
+
+	*name = NULL;
+	if (plain && hr_filter_matches(filter, name_matches, plain))
+		*name = HR_OR_NOMEM(keep(image, plain, strlen(plain)));
+	else if ((!plain || hr_skip_prefix(filter, "_Z")) &&
+		 hr_filter_matches(filter, name_matches, symbol))
+		*name = symbol;
+	return NULL;
 }
 
 struct hr_error *hr_probe_for_each_function(const char *file, const char *module,
@@ -153,9 +190,11 @@ struct hr_error *hr_probe_for_each_function(const char *file, const char *module
 				     "debug package, or probe it by offset (0xOFFSET)",
 				     image->name);
 	HR_VEC_FOR_EACH(function, &image->functions) {
-		if (hr_function_is_callable(function) &&
-		    (!pattern || !fnmatch(pattern, function->name, 0)))
-			HR_VEC_PUSH(&names, function->name);
+		const char *name;
+
+		HR_TRY(listed_name(image, function->name, pattern ?: "*", &name));
+		if (name && hr_function_is_callable(function))
+			HR_VEC_PUSH(&names, name);
 	}
 	HR_VEC_SORT(&names, compare_names);
 	HR_VEC_FOR_EACH(name, &names) {

@@ -96,6 +96,9 @@ static inline bool hr_image_is_user(const struct hr_image *image)
 const struct hr_function *hr_image_function_at(const struct hr_image *image, uint64_t address);
 /* False for padding and for the cold parts that compilers split off. */
 bool hr_function_is_callable(const struct hr_function *function);
+/* Adds to an error that the file's separate debug file was not found, if it names one. */
+HR_MUST_USE struct hr_error *hr_image_explain_debug_link(const struct hr_image *image,
+							 struct hr_error *error);
 HR_MUST_USE struct hr_error *hr_image_lacks_debug_info(const struct hr_image *image,
 						       const char *purpose, const char *otherwise);
 
@@ -104,6 +107,9 @@ HR_MUST_USE struct hr_error *hr_image_add_function(struct hr_image *image,
 						   struct hr_function function);
 HR_MUST_USE struct hr_error *hr_user_image_read(struct hr_image *image);
 HR_MUST_USE struct hr_error *hr_kernel_image_read(struct hr_image *image);
+
+/* Whether a file leaves a function to its libraries. */
+bool hr_user_image_imports(const struct hr_image *image, const char *function);
 
 /* Whether the kernel's BTF has a function. That takes a tenth of the time that kallsyms does. */
 bool hr_kernel_describes(struct hr_images *images, const char *function);

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "bpf/probe/inspect.h"
+#include "bpf/probe/name.h"
 
 void hr_additions_deinit(struct hr_additions *additions)
 {
@@ -164,11 +165,17 @@ struct hr_error *hr_additions_commit(struct hr_additions *additions, int tracefs
 	return error;
 }
 
-bool hr_defined_matches(const struct hr_defined *defined, const char *pattern)
+static bool event_matches(const char *pattern, const void *subject)
 {
+	const struct hr_defined *defined = subject;
 	HR_AUTO_FREE char *name = hr_format("%s:%s", defined->group, defined->event);
 
 	return name && !fnmatch(pattern, strchr(pattern, ':') ? name : defined->event, 0);
+}
+
+bool hr_defined_matches(const struct hr_defined *defined, const char *pattern)
+{
+	return hr_filter_matches(pattern, event_matches, defined);
 }
 
 /* A place is "/path:0x1040", perhaps with "(0xCOUNTER)" after it. */

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "bpf/probe/inspect.h"
+#include "bpf/probe/name.h"
 #include "bpf/probe/site.h"
 
 struct search {
@@ -73,6 +74,12 @@ static bool matches_glob(const struct hr_function *function, const char *glob)
 	       !strstr(function->name, ".part.");
 }
 
+static bool is_cxx_named(const struct hr_function *function, const char *name)
+{
+	return hr_cxx_symbol_matches(name, function->name) && hr_function_is_callable(function) &&
+	       !strstr(function->name, ".part.");
+}
+
 static struct hr_error *add_symbols(struct search *search,
 				    bool (*matches)(const struct hr_function *, const char *))
 {
@@ -91,6 +98,8 @@ static struct hr_error *add_symbols(struct search *search,
 
 static struct hr_error *find_symbols(struct search *search)
 {
+	if (strstr(search->spec->function, "::"))
+		return add_symbols(search, is_cxx_named);
 	if (hr_is_glob(search->spec->function))
 		return add_symbols(search, matches_glob);
 	HR_TRY(add_symbols(search, is_current));
@@ -100,7 +109,7 @@ static struct hr_error *find_symbols(struct search *search)
 	if (search->spec->dialect == HR_DIALECT_PERF &&
 	    (hr_image_is_user(search->image) || !search->points->count))
 		HR_TRY(add_symbols(search, is_clone));
-	return NULL;
+	return search->points->count ? NULL : add_symbols(search, is_cxx_named);
 }
 
 static struct hr_error *find_in_debug_info(struct search *search)
@@ -150,6 +159,17 @@ static size_t sift(hr_points *points, bool keep_inlined)
 	return inlined;
 }
 
+/* A C++ function is offered in the form that was asked for: with its classes, or bare. */
+static void offer(struct hr_nearest *nearest, const char *symbol)
+{
+	HR_AUTO_FREE char *plain = hr_cxx_plain_name(symbol);
+
+	hr_nearest_offer(nearest, symbol);
+	if (plain)
+		hr_nearest_offer(nearest,
+				 strstr(nearest->wanted, "::") ? plain : hr_cxx_last_name(plain));
+}
+
 static struct hr_error *not_found(struct search *search)
 {
 	const struct hr_image *image = search->image;
@@ -161,11 +181,18 @@ static struct hr_error *not_found(struct search *search)
 
 	HR_VEC_FOR_EACH(function, &image->functions) {
 		if (hr_function_is_callable(function))
-			hr_nearest_offer(&search->nearest, function->name);
+			offer(&search->nearest, function->name);
 	}
+	if (image->elf && hr_user_image_imports(image, spec->function))
+		return hr_error_append(error,
+				       "; it takes that from a library, so probe it there, "
+				       "as in 'exec=libc;%s'",
+				       spec->function);
 	if (image->elf && !hr_elf_has_symtab(image->elf) && !hr_elf_debug_file(image->elf, NULL))
 		error = hr_error_append(error, " (it is stripped: probe an offset, as in 0x1040, "
 					       "or install its debug package)");
+	if (image->elf && !hr_elf_has_symtab(image->elf))
+		error = hr_image_explain_debug_link(image, error);
 	if (!strcmp(search->nearest.best, spec->function))
 		return error;
 	return hr_error_suggest(error, &search->nearest);

@@ -174,6 +174,9 @@ void hr_probe_forgo_samples(struct hr_probe *probe, const struct bpf_object *obj
 struct hr_error *hr_probe_define(struct hr_probe *probe, const struct hr_probe_event **events,
 				 size_t *count)
 {
+	/* A section's arguments are meant for its program, which gets them right. */
+	if (!probe->temporary.janitor && !probe->is_section)
+		hr_sites_warn_of_fields(&probe->sites, probe->log);
 	if (!probe->temporary.janitor)
 		HR_TRY(hr_error_prefix(hr_temporary_init(&probe->temporary, &probe->sites,
 							 probe->is_section, probe->log),

@@ -6,6 +6,7 @@
 
 #include "bpf/probe/events.h"
 #include "bpf/probe/inspect.h"
+#include "bpf/probe/name.h"
 #include "bpf/probe/usdt.h"
 
 static void site_deinit(struct hr_site *site)
@@ -53,14 +54,17 @@ struct hr_error *hr_sites_init(struct hr_sites *sites, const struct hr_spec *spe
 static void name_event(const struct hr_spec *spec, const struct hr_point *point,
 		       struct hr_site *site)
 {
-	const char *function =
-		spec->function && !hr_is_glob(spec->function) ? spec->function : point->function;
+	const char *function = spec->function && !hr_is_glob(spec->function)
+				       ? hr_cxx_last_name(spec->function)
+				       : point->function;
 	const char *suffix = spec->is_return ? "__return" : "";
 	char *name = site->event;
 	size_t size = sizeof(site->event);
 
-	if (spec->name)
+	if (spec->name && (!spec->is_return || hr_has_suffix(spec->name, suffix)))
 		snprintf(name, size, "%s", spec->name);
+	else if (spec->name)
+		snprintf(name, size, "%.55s%s", spec->name, suffix);
 	else if (spec->address)
 		snprintf(name, size, "abs_%" PRIx64 "%s", spec->address, suffix);
 	else if (!hr_identifier_length(function))

@@ -40,7 +40,8 @@ static const struct libbpf_kind *libbpf_kind_of(const char *text)
 
 bool hr_is_glob(const char *text)
 {
-	return text && strpbrk(text, "*?[");
+	/* In a C++ function's parameters, '*' is a pointer. */
+	return text && strpbrk(text, "*?[") && !strchr(text, '(');
 }
 
 size_t hr_identifier_length(const char *text)
@@ -190,8 +191,6 @@ static struct hr_error *parse_position(struct hr_spec *spec, const char **text)
 			       ? NULL
 			       : hr_error_new("'%s' is not an offset in bytes", start);
 	if (*start == ':') {
-		if (**text == ':')
-			return hr_error_new("write a C++ function without its class, or mangled");
 		if (!hr_take_number(text, &line) || line > INT32_MAX / 2)
 			return hr_error_new("'%s' is not a line number",
 					    *text == start + 1 ? *text : start + 1);
@@ -215,6 +214,43 @@ static size_t file_length(const char *text)
 	return length;
 }
 
+/* One ':' starts a line number, and two belong to a C++ name. */
+static size_t function_length(const char *text)
+{
+	size_t length = strcspn(text, "+:%@");
+
+	while (hr_skip_prefix(text + length, "::"))
+		length += 2 + strcspn(text + length + 2, "+:%@");
+	return length;
+}
+
+/* perf needs the colons of a C++ name escaped, so its users write them that way. */
+static const char *keep_unescaped(struct hr_spec *spec, const char *text, size_t size)
+{
+	char *copy = (char *)hr_spec_keep(spec, text, size);
+
+	for (char *at; copy && (at = strstr(copy, "\\:\\:"));) {
+		at[0] = ':';
+		memmove(at + 2, at + 4, strlen(at + 4) + 1);
+	}
+	return copy;
+}
+
+/* perf's name for a USDT marker is [%]sdt_PROVIDER:NAME. */
+static struct hr_error *parse_marker(struct hr_spec *spec, const char *point)
+{
+	const char *provider = hr_skip_prefix(point + (*point == '%'), "sdt_");
+	size_t length = provider ? hr_identifier_length(provider) : 0;
+
+	if (!length || provider[length] != ':' || !hr_identifier_length(provider + length + 1))
+		return NULL;
+	if (spec->name)
+		return hr_error_new("a USDT marker keeps its own name");
+	spec->dialect = HR_DIALECT_USDT;
+	HR_TRY(keep_name(spec, provider, length, &spec->group));
+	return keep_name(spec, provider + length + 1, strlen(provider + length + 1), &spec->name);
+}
+
 static struct hr_error *parse_point(struct hr_spec *spec, const char *text)
 {
 	size_t length = file_length(text);
@@ -226,7 +262,7 @@ static struct hr_error *parse_point(struct hr_spec *spec, const char *text)
 		return hr_error_new("'%s' is no function; an address starts with 0x", text);
 	if (text[length] == ':' && strcspn(text, "./") < length && !strchr(text, '@'))
 		spec->file = HR_OR_NOMEM(hr_spec_keep(spec, text, length));
-	else if ((length = strcspn(text, "+:%@")))
+	else if ((length = function_length(text)))
 		spec->function = HR_OR_NOMEM(hr_spec_keep(spec, text, length));
 
 	for (text += length; *text;) {
@@ -260,7 +296,7 @@ static struct hr_error *parse_perf(struct hr_spec *spec, const char *text)
 		return hr_error_new("a probe is either in a file (exec=) or in a module, not both");
 
 	size_t length = strcspn(text, BLANKS);
-	const char *point = HR_OR_NOMEM(hr_spec_keep(spec, text, length));
+	const char *point = HR_OR_NOMEM(keep_unescaped(spec, text, length));
 	const char *equals = strchr(point, '=');
 
 	if (equals) {
@@ -269,6 +305,13 @@ static struct hr_error *parse_perf(struct hr_spec *spec, const char *text)
 		if (strchr(point, '='))
 			return hr_error_new("a second '=' in '%s'; is a ';' missing?", point);
 	}
+	HR_TRY(parse_marker(spec, point));
+	if (spec->dialect == HR_DIALECT_USDT)
+		return text[length + strspn(text + length, BLANKS)]
+			       ? hr_error_new(
+					 "a USDT marker's arguments are read with BPF_USDT, in a "
+					 "section usdt/FILE:PROVIDER:NAME")
+			       : NULL;
 	HR_TRY(parse_point(spec, point));
 	for (text += length; text += strspn(text, BLANKS), *text; text += length) {
 		length = strcspn(text, BLANKS);
@@ -281,10 +324,24 @@ static struct hr_error *parse_perf(struct hr_spec *spec, const char *text)
 	return NULL;
 }
 
+/* The last ':' that is no half of a C++ name's "::". */
+static const char *last_separator(const char *text)
+{
+	const char *found = NULL;
+
+	for (const char *at = text; (at = strchr(at, ':')); at++) {
+		if (at[1] == ':')
+			at++;
+		else
+			found = at;
+	}
+	return found;
+}
+
 static struct hr_error *parse_libbpf(struct hr_spec *spec, const struct libbpf_kind *kind,
 				     const char *text)
 {
-	const char *colon = strrchr(text, ':');
+	const char *colon = last_separator(text);
 
 	spec->dialect = kind->dialect;
 	spec->no_inlines = true;

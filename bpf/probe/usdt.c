@@ -38,6 +38,8 @@ struct hr_error *hr_usdt_resolve(const struct hr_spec *spec, struct hr_sites *si
 	size_t name_at, body_at;
 	GElf_Nhdr header;
 
+	if (!spec->exec)
+		return hr_error_new("name the file that has the marker, with -x FILE or exec=FILE");
 	HR_TRY(hr_probe_locate(spec->exec, &elf));
 	HR_TRY(hr_sites_init(sites, spec, elf->path));
 	snprintf(sites->group, sizeof(sites->group), "sdt_%s", spec->group);

@@ -29,14 +29,35 @@ static struct hr_error *add_symbol(void *context, const struct hr_elf_symbol *sy
 
 struct hr_error *hr_user_image_read(struct hr_image *image)
 {
+	GElf_Shdr text;
+
 	HR_TRY(hr_probe_locate(image->key, &image->elf));
 	image->name = HR_OR_NOMEM(strdup(image->elf->path));
+	if (hr_elf_section(image->elf, ".text", &text) && text.sh_type == SHT_NOBITS)
+		return hr_error_new(
+			"%s holds only debug info; probe the program that it belongs to",
+			image->name);
 
 	const struct hr_elf *full =
 		hr_elf_has_symtab(image->elf) ? image->elf : hr_elf_debug_file(image->elf, NULL);
 
 	HR_TRY(hr_elf_for_each_symbol(image->elf, SHT_DYNSYM, add_symbol, image));
 	return full ? hr_elf_for_each_symbol(full, SHT_SYMTAB, add_symbol, image) : NULL;
+}
+
+bool hr_user_image_imports(const struct hr_image *image, const char *function)
+{
+	GElf_Shdr header;
+	Elf_Data *table = elf_getdata(hr_elf_section(image->elf, ".dynsym", &header), NULL);
+	GElf_Sym symbol;
+
+	for (int i = 1; table && gelf_getsym(table, i, &symbol); i++) {
+		const char *name = elf_strptr(image->elf->handle, header.sh_link, symbol.st_name);
+
+		if (symbol.st_shndx == SHN_UNDEF && name && !strcmp(name, function))
+			return true;
+	}
+	return false;
 }
 
 /* The start of the section of code that holds an address; 0 if there is none. */

@@ -98,7 +98,6 @@ spin 0 5")"
 	objcopy --only-keep-debug target target.debug
 	objcopy --strip-all --add-gnu-debuglink=target.debug target
 	cat >x.c <<-'END'
-		char LICENSE[] SEC("license") = "Dual MIT/GPL";
 		SEC("exec=./target;h=handle req->name:string req->path:string")
 		int f(void *ctx, int err, const char *name, const char *path)
 		{
@@ -123,6 +122,51 @@ spin 0 5")"
 	done
 }
 
+# values_at PROBE: the fields that it records in ./classes.
+values_at() {
+	"$HOOKREC" -q -e "exec=./classes;$1" ./classes || return
+	"$HOOKREC" script | sed 's/.*) //' | xargs
+}
+
+@test "C++ functions go by their names in the source, and references by their values" {
+	need_root
+	need_tool g++
+	g++ -g -O1 -fno-ipa-sra "$DATA/probe_classes.cc" -o classes
+	assert_equal "$(values_at 'add count')" "count=1 count=2 count=3"
+	assert_equal "$(values_at 'shop::Cart::add count')" "count=1 count=2"
+	assert_equal "$(values_at 'Cart::add(int) this->items')" "items=-3"
+	assert_equal "$(values_at 'Shelf::* count')" "count=3"
+	assert_equal "$(values_at 'weigh amount')" "amount=-4 amount=-5"
+	assert_equal "$(values_at 'shop::weigh<long> amount')" "amount=-5"
+	assert_equal "$(values_at 'Till::ring price')" "price=1"
+	refuses "did you mean 'shop::Cart::add'" -n ./classes shop::Kart::add
+
+	strip -g classes
+	assert_equal "$(values_at 'Shelf::add n=%si:s32')" "n=3"
+	hr probe -x classes -D Shelf::add%return
+	assert_contains "$output" "r:probe_classes/add__return "
+	hr probe -x classes -F 'shop::*'
+	assert_equal "$output" $'shop::Cart::add\nshop::Shelf::add\nshop::weigh'
+	hr probe -x classes -F '_Z*Shelf*'
+	assert_equal "$output" _ZN4shop5Shelf3addEi
+}
+
+@test "a named return probe has perf's name" {
+	need_tool perf
+	need_root
+	hr probe -x ./target -D named=handle%return
+	assert_equal "$output" "$(private_perf probe -x ./target -D named=handle%return)"
+}
+
+@test "a signed bit field in a sample gets a warning" {
+	echo 'struct s { int low : 5; unsigned high : 3; }; int f(struct s *p) { return p->low; }' |
+		gcc -g -shared -xc - -o bits.so
+	hr probe -n ./bits.so 'f p->low p->high'
+	assert_status 0
+	assert_contains "$stderr" "'low' as 5 bits without a sign"
+	assert_lacks "$stderr" high
+}
+
 @test "libbpf's uprobe and usdt sections take short names" {
 	need_root
 	gcc -O2 -shared -fPIC "$DATA/probe_marker.c" -o "lib$NAME.so.1"
@@ -136,13 +180,18 @@ spin 0 5")"
 	counter >y.c
 	cat >>y.c <<-END
 		#include <bpf/usdt.bpf.h>
-		char LICENSE[] SEC("license") = "Dual MIT/GPL";
 		SEC("usdt/lib$NAME:demo:ping") int BPF_USDT(add, long value) { hits += value; return 0; }
 	END
 	hr -e y.c -e "usdt/lib$NAME:demo:ping" ./user
 	assert_equal "$output" 50
 	hr script
 	assert_equal "$(grep -c sdt_demo:ping <<<"$output")" 2
+	counter "exec=lib$NAME;sdt_demo:ping" >z.c
+	hr -e z.c ./user
+	assert_equal "$output" 2
+	hr probe -n -x "lib$NAME" %sdt_demo:ping
+	assert_contains "$output" "p:sdt_demo/ping $PWD/lib$NAME.so.1:"
+	refuses "name the file" -n sdt_demo:ping
 	refuses "did you mean 'demo:ping'" "usdt/lib$NAME:demo:pong"
 }
 
@@ -290,6 +339,8 @@ Removed event: probe_$NAME:named_1"
 @test "functions and variables are listed" {
 	hr probe -x target -F '*_user'
 	assert_equal "$output" $'first_user\nsecond_user'
+	hr probe -x target -F '*_user & !first* | handle'
+	assert_equal "$output" $'handle\nsecond_user'
 	hr probe -F -x libc --filter 'mallo?'
 	assert_equal "$output" malloc
 	hr probe ./target -V "probe_target.c:$(line_of body)"
@@ -325,6 +376,11 @@ Removed event: probe_$NAME:named_1"
 	refuses "entry point" -n ./target _start%return
 	refuses "did you mean 'handle'" -n ./target handel
 	refuses "it is stripped" -n ./stripped handle
+	refuses "from a library" -n -x ls malloc
+	objcopy --only-keep-debug target only.debug && objcopy --add-gnu-debuglink=only.debug stripped
+	refuses "holds only debug info" -n ./only.debug handle
+	cp "$BATS_FILE_TMPDIR/fixed" only.debug
+	refuses "only.debug is missing, or is of another build" -n ./stripped handle
 	refuses "always inlined" -n ./target scale%return
 	refuses "inlines=no" -n --no-inlines ./target scale
 	refuses "'lost' is optimized out" -n ./target "probe_target.c:$(line_of forgotten) lost"

@@ -1,5 +1,6 @@
 /* Feeds the probe grammar, and the reader of the notes that the compiler leaves in an object. */
 #include "tests/support/probe_spec.h"
+#include "bpf/probe/name.h"
 #include "bpf/probe/note.h"
 #include "bpf/probe/probe.h"
 
@@ -15,6 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	hr_probe_is_section(text);
 	hr_probe_is_event(text);
+	hr_cxx_name_matches(hr_cxx_last_name(text), text);
 	if (!probe_spec_is_sound(text))
 		abort();
 	hr_error_free(hr_probe_note_read(data, size, "", &build, &sites));

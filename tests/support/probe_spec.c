@@ -26,7 +26,7 @@ bool probe_spec_is_sound(const char *text)
 	if (error)
 		return *error->message;
 	if (spec.dialect == HR_DIALECT_USDT)
-		return spec.exec && spec.group && spec.name;
+		return spec.group && spec.name && !spec.arguments.count;
 	if ((spec.address != 0) == (spec.function || spec.file) ||
 	    spec.has_line + spec.is_return + (spec.offset != 0) > 1)
 		return false;

@@ -1,3 +1,4 @@
+#include "bpf/probe/name.h"
 #include "bpf/probe/note.h"
 #include "bpf/probe/probe.h"
 #include "tests/support/probe_spec.h"
@@ -26,6 +27,8 @@ TEST(spellings_of_one_probe_agree)
 		{ "@a.c:7", "a.c:7" },
 		{ "c++/x.cc:7", "c++/x.cc:7" },
 		{ "f.isra.0", "f.isra.0" },
+		{ "g:n=a\\:\\:B::f:3@a.cc", "g:n=a::B::f@a.cc:3" },
+		{ "uprobe/./a:B::f", "exec=./a;inlines=no;B::f" },
 		{ "force=on;inlines=0;exec=/a b/c,d;  g:n=f\t x  y",
 		  "exec=/a b/c,d;inlines=no;force=yes;g:n=f x y" },
 		{ "uretprobe//lib/libc.so.6:malloc",
@@ -73,7 +76,8 @@ TEST(each_mistake_has_its_message)
 		{ "f+4%return", "only one of" },
 		{ "f%retrun", "is %return meant" },
 		{ "f:x", "not a line number" },
-		{ "ns::f", "mangled" },
+		{ "n=sdt_a:b", "keeps its own name" },
+		{ "%sdt_a:b x", "BPF_USDT" },
 		{ "exce=a;f", "did you mean 'exec'" },
 		{ "inlines=maybe;f", "yes or no" },
 		{ "exec=a;module=b;f", "not both" },
@@ -174,17 +178,14 @@ TEST(generated_probes_read_back_as_written)
 
 TEST(any_text_is_refused_or_sound)
 {
-	static const char *const tokens[] = { "f",	 "a.c",	    "exec",
-					      "=",	 ";",	    ":",
-					      "@",	 "+",	    "-",
-					      "0x",	 "0",	    "12",
-					      "%return", "%di",	    "$",
-					      "retval",	 " ",	    "->",
-					      ".",	 "[",	    "]",
-					      "(",	 ")",	    "/",
-					      "u8",	 "*",	    "@user",
-					      "uprobe/", "kprobe/", "kretprobe/",
-					      "usdt/",	 "\xff",    "99999999999999999999" };
+	static const char *const tokens[] = {
+		"f",	   "a.c",  "exec",  "=",       ";",	  ":",
+		"@",	   "+",	   "-",	    "0x",      "0",	  "12",
+		"%return", "%di",  "$",	    "retval",  " ",	  "->",
+		".",	   "[",	   "]",	    "(",       ")",	  "/",
+		"u8",	   "*",	   "@user", "uprobe/", "kprobe/", "kretprobe/",
+		"usdt/",   "sdt_", "::",    "\\:",     "\xff",	  "99999999999999999999"
+	};
 	uint64_t seed = 11;
 
 	for (int round = 0; round < 100000; round++) {
@@ -194,6 +195,36 @@ TEST(any_text_is_refused_or_sound)
 			hr_buf_add_str(&text, PICK(&seed, tokens));
 		if (!probe_spec_is_sound(hr_buf_str(&text)))
 			fail_msg("'%s'", hr_buf_str(&text));
+	}
+}
+
+TEST(cxx_symbols_go_by_the_tail_of_their_names)
+{
+	static const struct {
+		const char *wanted, *symbol;
+		bool matches;
+	} cases[] = {
+		{ "ns::W::run", "_ZN2ns1W3runEi", true },
+		{ "W::run", "_ZN2ns1W3runEi.isra.0", true },
+		{ "s::W::run", "_ZN2ns1W3runEi", false },
+		{ "W::ru", "_ZN2ns1W3runEi", false },
+		{ "ns::*", "_ZN2ns1W3runEi", true },
+		{ "run(long,int)", "_ZN2ns1W3runEli", true },
+		{ "run(long)", "_ZN2ns1W3runEli", false },
+		{ "W::run", "_ZThn8_N2ns1W3runEi", false },
+		{ "W::~W", "_ZN2ns1WD2Ev", true },
+		{ "W::name", "_ZNK1W4nameB5cxx11Ev", true },
+		{ "W::operator<<", "_ZN1WlsEi", true },
+		{ "ns::twice", "_ZN2ns5twiceIiEET_S1_", true },
+		{ "twice<int>", "_ZN2ns5twiceIiEET_S1_", true },
+		{ "twice<long>", "_ZN2ns5twiceIiEET_S1_", false },
+		{ "a::K::f", "_ZN1a12_GLOBAL__N_11K1fEv", true },
+		{ "std::vector::clear", "_ZNSt6vectorIiSaIiEE5clearEv", true },
+	};
+
+	HR_ARRAY_FOR_EACH(it, cases) {
+		if (hr_cxx_symbol_matches(it->wanted, it->symbol) != it->matches)
+			fail_msg("%s and %s", it->wanted, it->symbol);
 	}
 }
 
@@ -235,6 +266,7 @@ int main(void)
 		cmocka_unit_test(probes_are_told_from_other_events_and_sections),
 		cmocka_unit_test(generated_probes_read_back_as_written),
 		cmocka_unit_test(any_text_is_refused_or_sound),
+		cmocka_unit_test(cxx_symbols_go_by_the_tail_of_their_names),
 		cmocka_unit_test(a_note_reads_back_and_a_cut_one_is_refused),
 	};
 

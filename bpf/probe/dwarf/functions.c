@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "bpf/probe/dwarf/debug.h"
+#include "bpf/probe/name.h"
 
 enum {
 	MAX_DEPTH = 128
@@ -12,26 +13,57 @@ struct search {
 	struct hr_image *image;
 	const struct hr_spec *spec;
 	bool is_glob;
+	bool is_cxx; /* the name has a scope or parameters */
 	struct hr_nearest *nearest;
 	hr_points *points;
 };
 
 static bool name_matches(const struct search *search, const char *name)
 {
-	return name && !(search->is_glob ? fnmatch(search->spec->function, name, 0)
-					 : strcmp(search->spec->function, name));
+	return name && (!strcmp(search->spec->function, name) ||
+			(search->is_glob && !fnmatch(search->spec->function, name, 0)));
+}
+
+/* gcc gives no mangled name to a function that other files cannot see. */
+static bool scopes_match(const char *wanted, Dwarf_Die *function)
+{
+	HR_AUTO_FREE Dwarf_Die *scopes = NULL;
+	HR_AUTO_BUF struct hr_buf name = { 0 };
+	Dwarf_Die declaration = *function;
+
+	if (!hr_cxx_name_matches(hr_cxx_last_name(wanted), dwarf_diename(function)))
+		return false;
+	hr_die_follow(&declaration, DW_AT_abstract_origin, &declaration);
+	hr_die_follow(&declaration, DW_AT_specification, &declaration);
+	/* The last scope is the unit. */
+	for (int i = dwarf_getscopes_die(&declaration, &scopes) - 2; i > 0; i--) {
+		if (dwarf_diename(&scopes[i]))
+			hr_buf_printf(&name, "%s::", dwarf_diename(&scopes[i]));
+	}
+	hr_buf_add_str(&name, dwarf_diename(function));
+	return hr_cxx_name_matches(wanted, hr_buf_str(&name));
+}
+
+static bool has_wanted_name(const struct search *search, Dwarf_Die *function)
+{
+	const char *wanted = search->spec->function, *name = dwarf_diename(function);
+	Dwarf_Attribute attribute;
+	const char *mangled =
+		dwarf_formstring(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute));
+
+	if (search->is_cxx)
+		return mangled ? hr_cxx_symbol_matches(wanted, mangled)
+			       : scopes_match(wanted, function);
+	/* An instance of a template has its arguments in its name. */
+	return name_matches(search, name) || name_matches(search, mangled) ||
+	       (*name == *wanted && strchr(name, '<') && hr_cxx_name_matches(wanted, name));
 }
 
 static bool function_matches(const struct search *search, Dwarf_Die *function)
 {
-	Dwarf_Attribute mangled;
-
-	if (!name_matches(search, dwarf_diename(function)) &&
-	    !name_matches(search, dwarf_formstring(dwarf_attr_integrate(
-					  function, DW_AT_linkage_name, &mangled))))
-		return false;
-	return !search->spec->file ||
-	       hr_source_file_matches(search->spec->file, hr_die_file(function));
+	return has_wanted_name(search, function) &&
+	       (!search->spec->file ||
+		hr_source_file_matches(search->spec->file, hr_die_file(function)));
 }
 
 /*
@@ -119,7 +151,7 @@ static struct hr_error *move_to_line(const struct search *search)
 struct hr_error *hr_dwarf_find_points(struct hr_image *image, const struct hr_spec *spec,
 				      struct hr_nearest *nearest, hr_points *points)
 {
-	struct search search = { image, spec, hr_is_glob(spec->function), nearest, points };
+	struct search search = { image, spec, hr_is_glob(spec->function), false, nearest, points };
 	struct hr_debug *debug;
 	Dwarf_CU *cursor = NULL;
 	Dwarf_Die unit;
@@ -129,6 +161,10 @@ struct hr_error *hr_dwarf_find_points(struct hr_image *image, const struct hr_sp
 		return hr_error_code(ENOTSUP, "no debug info");
 	if (!spec->function)
 		return hr_dwarf_find_line(image, spec->file, spec->line, NULL, points);
+	/* The name of an operator, or of a template's instance, may hold anything. */
+	search.is_cxx = hr_cxx_last_name(spec->function) != spec->function ||
+			(strchr(spec->function, '(') && !strchr(spec->function, '<') &&
+			 !hr_skip_prefix(spec->function, "operator"));
 	while (hr_dwarf_next_unit(debug->dwarf, &cursor, &unit))
 		HR_TRY(visit(&search, &unit, 0));
 	return spec->line ? move_to_line(&search) : NULL;
