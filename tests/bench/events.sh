@@ -55,7 +55,7 @@ stream() {
 
 # A reader that keeps up is woken for each event. One that does not is spared that, and loses events.
 for mode in working numbered; do
-	[[ $mode == working ]] && pace="between file operations" || pace="back to back"
+	[[ $mode == working ]] && pace="among other calls" || pace="back to back"
 	stream "$TOOLS/plain_ring_reader" events.bpf.o
 	peer_seconds=$SECONDS_TAKEN peer_lost=$LOST
 	stream "$HOOKREC" "${plain[@]}" -e events.c

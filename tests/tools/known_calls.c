@@ -1,7 +1,7 @@
 /*
  * Does a known number of things for scripts to see:
  *   known_calls numbered COUNT [PAUSE_US]  getpriority(-1, N) for each N below COUNT
- *   known_calls working COUNT              the same, each after opening and closing a folder
+ *   known_calls working COUNT              the same, each after three other calls
  *   known_calls sleeps COUNT US            that many calls of clock_nanosleep()
  *   known_calls open FILE                  opens the path that FILE holds, from an untouched page
  *   known_calls nested COUNT               as numbered, from outer(), middle() and inner()
@@ -72,8 +72,8 @@ int main(int argc, char **argv)
 	if (!numbered && !nested && strcmp(mode, "sleeps"))
 		return 2;
 	for (long i = 0; i < count; i++) {
-		if (working)
-			close(open("/", O_PATH));
+		for (int other = 0; working && other < 3; other++)
+			syscall(SYS_getppid);
 		if (numbered)
 			syscall(SYS_getpriority, -1L, i);
 		if (nested)
