@@ -151,6 +151,20 @@ values_at() {
 	assert_equal "$output" _ZN4shop5Shelf3addEi
 }
 
+@test "an integer in a vector register is missing from that inlined copy alone" {
+	[[ $(uname -m) == x86_64 ]] || skip "the test names an x86 register"
+	cat >vector.c <<-'END'
+		volatile int sink;
+		static inline void note(int value) { sink++; __asm__ volatile("" : : "X"(value)); }
+		void plain(int n) { note(n); }
+		void vector(void) { int n; __asm__ volatile("" : "=x"(n)); note(n); }
+	END
+	gcc -g -O2 -shared -fPIC vector.c -o vector.so
+	hr probe -n ./vector.so 'note value'
+	assert_status 0
+	assert_contains "$stderr" "optimized out at 1 of 2 sites"
+}
+
 @test "a named return probe has perf's name" {
 	need_tool perf
 	need_root

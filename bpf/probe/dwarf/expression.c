@@ -42,8 +42,8 @@ static struct hr_error *push_register(struct translation *t, uint64_t number, ui
 	const struct hr_register *holder = hr_register_of_dwarf(number);
 
 	if (!holder)
-		return hr_error_new("it is in a floating-point or vector register here, which a "
-				    "probe cannot read");
+		return hr_error_code(ENXIO, "it is in a floating-point or vector register here, "
+					    "which a probe cannot read");
 	push(t, HR_FETCH_REGISTER, holder->offset);
 	hr_expression_offset(&t->piece.where, (int64_t)offset);
 	return NULL;

@@ -215,7 +215,14 @@ static struct hr_error *locate(const struct hr_scope *scope, const struct hr_var
 	    scope->address >= entry_of(scope))
 		return hr_error_code(EAGAIN, "the function's prologue has not stored it yet; probe "
 					     "the function by name, or one of its lines");
-	return hr_dwarf_translate(scope, &attribute, ops, count, location);
+
+	HR_AUTO_ERROR struct hr_error *error =
+		hr_dwarf_translate(scope, &attribute, ops, count, location);
+
+	/* The optimizer may keep an integer in a vector register in one inlined copy alone. */
+	if (error && error->code == ENXIO && hr_type_describe(variable->type).kind != HR_TYPE_FLOAT)
+		return hr_error_code(ENODATA, "it is optimized out here");
+	return HR_TAKE(error);
 }
 
 static bool has_static_place(Dwarf_Die *variable)
