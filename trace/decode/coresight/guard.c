@@ -73,6 +73,10 @@ static void follow_returns(struct hr_etm_guard *guard, ocsd_etmv4_i_pkt *packet)
 			refuse(guard, packet);
 		subtract(&guard->returns, guard->pops);
 		guard->pops = false;
+		guard->in_exception = true;
+		/* What OpenCSD keeps across one that doubles as a branch's target is not known. */
+		if (packet->exception_info.addr_interp == 2)
+			guard->returns = 0;
 	} else if (is_address(packet->type)) {
 		guard->after_atoms = false;
 		guard->pops &= guard->limit != 0;
@@ -87,8 +91,10 @@ static void follow_returns(struct hr_etm_guard *guard, ocsd_etmv4_i_pkt *packet)
 void hr_etm_guard_note(struct hr_etm_guard *guard, const ocsd_generic_trace_elem *element)
 {
 	bool is_range = element->elem_type == OCSD_GEN_TRC_ELEM_INSTR_RANGE;
-	bool branched = is_range && element->last_instr_exec;
+	bool branched =
+		is_range && element->last_instr_exec && (guard->limit || !guard->in_exception);
 
+	guard->in_exception &= is_range;
 	if (element->elem_type == OCSD_GEN_TRC_ELEM_NO_SYNC)
 		guard->returns = 0;
 	else if (!is_range && element->elem_type != OCSD_GEN_TRC_ELEM_ADDR_NACC)

@@ -16,8 +16,9 @@ struct hr_etm_guard {
 
 	bool has_return_stack;
 	uint32_t returns;
-	bool pops;	  /* the last branch was indirect, and no address has come */
-	bool after_atoms; /* rather than after an address */
+	bool pops;	   /* the last branch was indirect, and no address has come */
+	bool in_exception; /* the range that leads up to one takes no branch */
+	bool after_atoms;  /* rather than after an address */
 
 	bool has_refused; /* for the caller to clear */
 };
