@@ -26,8 +26,8 @@ struct hr_object_options {
 	struct hr_target *target;
 	bool only_target; /* programs return at once outside the target */
 	bool system_wide; /* samples are recorded outside the target too */
-	/* A tracepoint program that only ever returns 0 returns 1, so as not to hide the event. */
-	bool share_tracepoints;
+	/* Any result but 0 keeps the sample, and a program that never keeps one hides none. */
+	bool adjust_results;
 	/* Tracepoint and probe programs run only between hr_attach_start() and _stop(). */
 	bool gated;
 	struct hr_printk *printk; /* takes bpf_printk's output; NULL leaves it to the kernel */

@@ -60,14 +60,28 @@ static struct hr_error *find_results(struct hr_object *object)
 	return NULL;
 }
 
-/* The kernel drops an event for every perf user if any program on its tracepoint returns 0. */
-static struct hr_error *share_tracepoint(struct plan *plan, const struct hr_bpf_function *function)
+/*
+ * The kernel drops an event, for every perf user, unless each program on it sets its result's
+ * lowest bit. So any result but 0 becomes 1, and so does that of a tracepoint program which has no
+ * other.
+ */
+static struct hr_error *adjust_results(struct plan *plan, const struct hr_program *program)
 {
+	const struct hr_bpf_function *function = program->function;
+
+	if (!hr_program_filters_samples(program) ||
+	    (program->returns_only_zero && program->section.type != BPF_PROG_TYPE_TRACEPOINT))
+		return NULL;
 	for (size_t i = 0; i < function->count; i++) {
 		HR_AUTO_ASM struct hr_asm code = { 0 };
 
 		if (!hr_insn_is_exit(insn_at(function, i)))
 			continue;
+		if (!program->returns_only_zero) {
+			hr_asm_emit(&code, BPF_JMP32 | BPF_JNE | BPF_K, BPF_REG_0, 0, 0, 0);
+			hr_asm_return(&code, 0);
+			hr_asm_land(&code, 0);
+		}
 		hr_asm_return(&code, 1);
 		HR_TRY(add_edit(plan, function, i, false, &code));
 	}
@@ -177,9 +191,8 @@ struct hr_error *hr_object_rewrite(struct hr_object *object)
 	HR_TRY(find_results(object));
 	HR_VEC_FOR_EACH(program, &object->programs) {
 		HR_TRY(guard(&plan, program));
-		if (object->options.share_tracepoints && program->returns_only_zero &&
-		    program->section.type == BPF_PROG_TYPE_TRACEPOINT)
-			HR_TRY(share_tracepoint(&plan, program->function));
+		if (object->options.adjust_results)
+			HR_TRY(adjust_results(&plan, program));
 	}
 	HR_VEC_FOR_EACH(function, &object->bytecode.functions)
 		HR_TRY(replace_calls(&plan, function));

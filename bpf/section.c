@@ -17,6 +17,12 @@ static const char *const common_kinds[] = {
 	"syscall",    "cgroup",	  "cgroup_skb",	    "struct_ops", "freplace", "perfhook",
 };
 
+/* What libbpf has learned since 1.1, and so are no slips of the pen. */
+static const char *const newer_kinds[] = {
+	"uprobe.multi", "uretprobe.multi", "uprobe.session", "kprobe.session", "usdt.s",
+	"tcx",		"netkit",	   "netfilter",	     "struct_ops.s",
+};
+
 static struct hr_error *unknown(const char *name)
 {
 	size_t length = strcspn(name, "/:");
@@ -24,6 +30,10 @@ static struct hr_error *unknown(const char *name)
 	struct hr_nearest nearest = { .wanted = kind };
 	struct hr_error *error = hr_error_new("unknown section '%s'", name);
 
+	HR_ARRAY_FOR_EACH(newer, newer_kinds)
+		if (hr_skip_prefix(name, *newer))
+			return hr_error_append(error, "; it needs a newer libbpf than %d.%d",
+					       libbpf_major_version(), libbpf_minor_version());
 	HR_ARRAY_FOR_EACH(known, common_kinds)
 		hr_nearest_offer(&nearest, *known);
 	if (!strcmp(nearest.best, "perfhook") && name[length])
@@ -216,6 +226,11 @@ struct hr_error *hr_section_unknown_target(const char *name)
 
 	while (!hr_skip_prefix(name, kind->section))
 		kind++;
+	if (!strcmp(kind->noun, "tracepoint") && (hr_skip_prefix(nearest.wanted, "sys_enter_") ||
+						  hr_skip_prefix(nearest.wanted, "sys_exit_")))
+		return hr_error_new("unknown tracepoint '%s': a single system call has no raw one; "
+				    "did you mean 'tp/syscalls/%s'?",
+				    nearest.wanted, nearest.wanted);
 	HR_TRY(for_each_target(kind, offer, &nearest));
 	return hr_error_suggest(hr_error_new("unknown %s '%s'", kind->noun, nearest.wanted),
 				&nearest);

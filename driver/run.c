@@ -41,6 +41,7 @@ struct run {
 	struct hr_recorder *recorder;
 	int pipe_output;   /* the true standard output, while it is kept from the hooks; else -1 */
 	uint64_t began_ns; /* when the command started */
+	char *output_path; /* absolute, if a hook may change the working directory */
 	bool out_of_time;
 	bool brief_success;
 };
@@ -88,6 +89,30 @@ static struct hr_error *take_snapshot(struct run *run)
 	return NULL;
 }
 
+static bool changes_directory(const struct hr_manifest *manifest)
+{
+	for (size_t i = 0; i < manifest->import_count; i++)
+		if (!strcmp(manifest->imports[i], "chdir") ||
+		    !strcmp(manifest->imports[i], "fchdir"))
+			return true;
+	return false;
+}
+
+/* Keeps the recording where the user asked for it. */
+static struct hr_error *anchor_output(struct run *run)
+{
+	const char *name = run->recording->output ?: "perf.data";
+	HR_AUTO_FREE char *here = NULL;
+
+	if (*name == '/' || hr_recorder_uses_stdout(run->recording))
+		return NULL;
+	here = getcwd(NULL, 0);
+	if (!here)
+		return hr_error_errno(errno, "cannot find the working directory");
+	run->recording->output = run->output_path = HR_OR_NOMEM(hr_format("%s/%s", here, name));
+	return NULL;
+}
+
 static struct hr_error *open_script(struct run *run, struct hr_run_script *script)
 {
 	const struct hr_recorder_options *recording = run->recording;
@@ -96,7 +121,7 @@ static struct hr_error *open_script(struct run *run, struct hr_run_script *scrip
 		.target = run->target,
 		.only_target = run->options->only_target,
 		.system_wide = recording->all_cpus || recording->cpu_list,
-		.share_tracepoints = true,
+		.adjust_results = true,
 		.gated = true,
 		.printk = run->printk,
 		.log = messages,
@@ -104,6 +129,8 @@ static struct hr_error *open_script(struct run *run, struct hr_run_script *scrip
 
 	if (script->source->object)
 		HR_TRY(hr_bpf_check_privilege());
+	if (changes_directory(script->source->manifest))
+		HR_TRY(anchor_output(run));
 	hr_losses_watch(run->losses, script->source, &options);
 	HR_TRY(hr_object_open(script->source, &options, &script->object));
 	HR_TRY(hr_hooks_add(run->hooks, script->source, hr_object_bpf(script->object)));
@@ -386,6 +413,10 @@ static int end_command(struct run *run)
 	hr_workload_end(workload, request.from_terminal ? 0 : request.signal ?: SIGTERM, messages);
 	if (workload->pid && !workload->started && request.signal)
 		return 128 + request.signal;
+	if (workload->status_lost)
+		return hr_fail(hr_error_new("the command's exit status is lost: a hook waited for "
+					    "any child, or ignores SIGCHLD"),
+			       HR_EXIT_RECORD_FAILURE);
 	/* Running for as long as was asked is a success. */
 	return run->out_of_time && !by_itself ? 0 : workload->status;
 }
@@ -470,6 +501,7 @@ static void run_deinit(struct run *run)
 	hr_buf_deinit(&run->printed);
 	hr_printk_destroy(run->printk);
 	hr_losses_destroy(run->losses);
+	free(run->output_path);
 	hr_close_ptr(&run->pipe_output);
 	hr_unloading_wait(&unloading);
 }

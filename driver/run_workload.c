@@ -173,12 +173,15 @@ struct hr_error *hr_workload_start(struct hr_workload *workload,
 static bool reap(struct hr_workload *workload, int flags)
 {
 	int status = 0;
+	pid_t found;
 
-	if (workload->reaped || !waitpid(workload->pid, &status, flags))
-		return workload->reaped;
-	workload->reaped = true;
-	if (!workload->started)
+	if (workload->reaped)
 		return true;
+	found = TEMP_FAILURE_RETRY(waitpid(workload->pid, &status, flags));
+	workload->reaped = found != 0;
+	if (!found || !workload->started)
+		return workload->reaped;
+	workload->status_lost = found < 0;
 	workload->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 	workload->status = workload->signal ? 128 + workload->signal : WEXITSTATUS(status);
 	return true;

@@ -15,6 +15,7 @@ struct hr_workload {
 	int channel;
 	bool started;
 	bool reaped;
+	bool status_lost;	/* somebody else reaped it */
 	bool ignores_interrupt; /* as a shell's background jobs do */
 	int signal;		/* that ended it, or 0 */
 	int status;		/* as a shell would give it; also after a failure to start */

@@ -244,14 +244,15 @@ assert_recorded() {
 count_in_a_row() {
 	local i
 	for ((i = $1; i <= 200; i += $2)); do
-		assert_equal "$("$HOOKREC" -q -e "$DATA/count.c" "-Dcount_getppid=$PROGRAM" -DTARGET \
-			-o "$1.data" "$CALL" "$i")" $'start\ncalls '"$i" || return
+		assert_equal "$(./tool -q -o "$1.data" "$CALL" "$i")" $'start\ncalls '"$i" || return
 	done
 }
 
-# In several rows, as each run spends most of its time waiting for the kernel to detach.
+# With a stand-alone tool and in several rows, as each run spends most of its time compiling, or
+# waiting for the kernel to detach.
 @test "200 runs in a row count exactly, and leave nothing" {
 	local row rows=()
+	"$HOOKREC" build "$DATA/count.c" "-Dcount_getppid=$PROGRAM" -DTARGET -o tool
 	for row in 1 2 3 4 5; do
 		count_in_a_row "$row" 5 3>&- &
 		rows+=($!)

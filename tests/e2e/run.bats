@@ -88,6 +88,33 @@ refuse() {
 	assert_equal "$(count_samples .)" 0
 }
 
+@test "any result but 0 keeps the sample, an even one too" {
+	need_tool perf
+	hr -e "$DATA/count.c" -DTARGET '-DRESULT=(int)before - 4' "$CALL" 100
+	assert_equal "$(count_samples syscalls:sys_enter_getppid)" 99
+	hr -e "$DATA/count.c" "-DSECTION=\"exec=$CALL;entry=main\"" -DTARGET -DRESULT=2 "$CALL" 1
+	assert_equal "$(count_samples entry)" 1
+}
+
+@test "a hook that changes directory does not move the recording" {
+	mkdir elsewhere
+	echo other >elsewhere/perf.data
+	printf '%s\n' '#include <unistd.h>' \
+		'SEC("perfhook:record_start") int go(void) { return chdir("elsewhere"); }' >move.c
+	hr -e move.c true
+	assert_status 0
+	assert_equal "$(cat elsewhere/*)" other
+	assert_equal "$(head -c 8 perf.data)" PERFILE2
+}
+
+@test "a status that a hook made the kernel discard is not taken for success" {
+	printf '%s\n' '#include <signal.h>' \
+		'SEC("perfhook:record_start") void go(void) { signal(SIGCHLD, SIG_IGN); }' >deaf.c
+	hr -e deaf.c false
+	assert_status 125
+	assert_contains "$stderr" 'exit status is lost'
+}
+
 @test "a program that never keeps a sample hides nothing from perf" {
 	need_tool perf
 	cat >quiet.c <<-'EOF'

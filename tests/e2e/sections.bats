@@ -63,13 +63,17 @@ compile_object() {
 	done
 }
 
-@test "bpftrace's names, a wildcard and a script's wrong suffix are explained" {
+@test "likely mistakes in a section's or a script's name are explained" {
 	hr -e "$DATA/count.c" '-DSECTION="tracepoint:sched:sched_switch"' true
 	assert_contains "$stderr" "did you mean 'sched:sched_switch'?"
 	hr -e "$DATA/count.c" '-DSECTION="kprobe:vfs_read"' true
 	assert_contains "$stderr" "did you mean 'kprobe/vfs_read'?"
 	hr -e "$DATA/count.c" '-DSECTION="syscalls:sys_enter_*"' true
 	assert_contains "$stderr" 'has a wildcard'
+	hr -e "$DATA/count.c" '-DSECTION="raw_tp/sys_enter_getppid"' true
+	assert_contains "$stderr" "did you mean 'tp/syscalls/sys_enter_getppid'?"
+	hr -e "$DATA/count.c" '-DSECTION="uprobe.multi/missing:f"' true
+	assert_lacks "$stderr" kprobe.multi
 	cp "$DATA/count.c" count.C
 	hr -e "$PWD/count.C" true
 	assert_status 125
