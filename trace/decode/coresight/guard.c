@@ -69,7 +69,8 @@ static void follow_returns(struct hr_etm_guard *guard, ocsd_etmv4_i_pkt *packet)
 {
 	if (packet->type == ETM4_PKT_I_EXCEPT || packet->type >= ETE_PKT_I_PE_RESET) {
 		/* Each element that may be uncommitted may turn out to be a return. */
-		if (guard->after_atoms && guard->returns < guard->pops + guard->limit)
+		if (guard->after_atoms &&
+		    guard->returns < (guard->pops | guard->after_source) + guard->limit)
 			refuse(guard, packet);
 		subtract(&guard->returns, guard->pops);
 		guard->pops = false;
@@ -77,12 +78,16 @@ static void follow_returns(struct hr_etm_guard *guard, ocsd_etmv4_i_pkt *packet)
 		/* What OpenCSD keeps across one that doubles as a branch's target is not known. */
 		if (packet->exception_info.addr_interp == 2)
 			guard->returns = 0;
+	} else if (packet->type == ETM4_PKT_I_COMMIT && !guard->limit) {
+		/* It would make the decoder lag behind the packets, and these counts with it. */
+		refuse(guard, packet);
 	} else if (is_address(packet->type)) {
-		guard->after_atoms = false;
+		guard->after_atoms = guard->after_source = false;
 		guard->pops &= guard->limit != 0;
 	} else if (packet->type >= ETE_PKT_I_SRC_ADDR_MATCH &&
 		   packet->type <= ETE_PKT_I_SRC_ADDR_L_64IS1) {
-		guard->after_atoms = true;
+		/* It may end in a return, in code that gives no range. */
+		guard->after_atoms = guard->after_source = true;
 	} else if (packet->type == ETM4_PKT_I_TRACE_INFO) {
 		guard->returns = 0;
 	}

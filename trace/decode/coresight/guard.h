@@ -18,7 +18,8 @@ struct hr_etm_guard {
 	uint32_t returns;
 	bool pops;	   /* the last branch was indirect, and no address has come */
 	bool in_exception; /* the range that leads up to one takes no branch */
-	bool after_atoms;  /* rather than after an address */
+	bool after_source;
+	bool after_atoms; /* rather than after an address */
 
 	bool has_refused; /* for the caller to clear */
 };
