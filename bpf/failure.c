@@ -129,5 +129,8 @@ struct hr_error *hr_libbpf_failure(struct hr_libbpf_messages *messages, int code
 	}
 	if (abs(code) >= __LIBBPF_ERRNO__START)
 		return hr_error_new("%s: it is malformed%s", action, hr_buf_str(&causes));
+	/* These are libbpf's codes for all kinds of things, and their usual words would mislead. */
+	if (shown && (abs(code) == ESRCH || abs(code) == EINVAL))
+		return hr_error_code(abs(code), "%s:%s", action, hr_buf_str(&causes));
 	return hr_error_append(hr_bpf_failure(code, "%s", action), "%s", hr_buf_str(&causes));
 }

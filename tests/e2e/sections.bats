@@ -102,6 +102,13 @@ compile_object() {
 	assert_equal "$output" 1
 }
 
+@test "a kconfig value that the kernel lacks is named" {
+	hr -e "$DATA/count.c" '-DRESULT=({ extern int CONFIG_NO_SUCH __kconfig; CONFIG_NO_SUCH; })' true
+	assert_status 125
+	assert_contains "$stderr" CONFIG_NO_SUCH
+	assert_lacks "$stderr" 'No such process'
+}
+
 @test "a pinned map outlives the run, and check pins nothing" {
 	cat >pin.c <<-'EOF'
 		struct {
