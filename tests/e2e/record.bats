@@ -224,6 +224,29 @@ has_samples() {
 	done
 }
 
+@test "samples reach the file while a hook blocks, and its sample hook afterwards" {
+	local section
+	for section in interval/10ms sample; do
+		rm -f blocked release perf.data
+		cat >block.c <<-EOF
+			long seen;
+			SEC("perfhook:sample") void tally(void) { seen++; }
+			SEC("perfhook:$section") void block(void)
+			{
+				fclose(fopen("blocked", "w"));
+				while (access("release", F_OK) && access("done", F_OK))
+					usleep(10000);
+			}
+			SEC("perfhook:record_end") void end(void) { printf("%ld\\n", seen); }
+		EOF
+		"$HOOKREC" record -q "${SEEKS[@]}" -e block.c "$WORK" seeks 1 await blocked seeks 299 >seen &
+		wait_until has_samples 300 perf.data
+		touch release
+		wait $!
+		assert_equal "$(<seen)" 300
+	done
+}
+
 # on_small_disk SIZE SCRIPT: runs it in a tmpfs of its own, and copies what is left to ./kept.
 on_small_disk() {
 	mkdir disk

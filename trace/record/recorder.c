@@ -7,6 +7,7 @@
 
 #include "trace/record/auxtrace.h"
 #include "trace/record/code_watch.h"
+#include "trace/record/deputy.h"
 #include "trace/record/describe.h"
 #include "trace/record/jit_names.h"
 #include "trace/record/open.h"
@@ -21,6 +22,7 @@ enum {
 	LARGE_RING_BYTES = 2 << 20,
 	LARGE_RING_CPUS = 32,
 	WAKEUPS_AT_ONCE = 64,
+	MOST_UNOBSERVED_BYTES = 4 << 20,
 };
 
 struct hr_recorder {
@@ -37,6 +39,12 @@ struct hr_recorder {
 	struct hr_bpf_saver programs;
 	struct hr_code_watch code_watch;
 	struct hr_jit_names jit_names;
+
+	/* The caller's thread runs hooks too, which may block. The deputy then drains for it. */
+	struct hr_deputy deputy;
+	struct hr_error *deputy_error;
+	struct hr_buf unobserved; /* records, each aligned, that wait for the observer */
+	struct hr_buf observed;	  /* those that it is being shown */
 
 	struct hr_tally tally;
 	struct hr_error *pending; /* from a visitor, which cannot return one */
@@ -99,6 +107,10 @@ struct hr_error *hr_recorder_open(const struct hr_recorder_options *options,
 
 void hr_recorder_destroy(struct hr_recorder *recorder)
 {
+	hr_deputy_stop(&recorder->deputy);
+	hr_error_free_ptr(&recorder->deputy_error);
+	hr_buf_deinit(&recorder->unobserved);
+	hr_buf_deinit(&recorder->observed);
 	hr_code_watch_deinit(&recorder->code_watch);
 	hr_rings_deinit(&recorder->rings);
 	HR_VEC_FOR_EACH(event, &recorder->plan.events->events)
@@ -127,6 +139,41 @@ int hr_recorder_fd(const struct hr_recorder *recorder)
 	return recorder->epoll;
 }
 
+static size_t padded_size(const struct perf_event_header *record)
+{
+	return (record->size + sizeof(uint64_t) - 1) / sizeof(uint64_t) * sizeof(uint64_t);
+}
+
+static void keep_for_observer(void *context, const struct perf_event_header *record)
+{
+	struct hr_recorder *recorder = context;
+	const uint64_t padding = 0;
+
+	hr_buf_add(&recorder->unobserved, record, record->size);
+	hr_buf_add(&recorder->unobserved, &padding, padded_size(record) - record->size);
+}
+
+/* The observer runs hooks, so the deputy stays free to work meanwhile. */
+static struct hr_error *show_observer(struct hr_recorder *recorder)
+{
+	const struct hr_recorder_options *options = recorder->options;
+	struct hr_buf *records = &recorder->observed, spare = *records;
+
+	spare.size = 0;
+	hr_deputy_hold(&recorder->deputy);
+	*records = recorder->unobserved;
+	recorder->unobserved = spare;
+	hr_deputy_release(&recorder->deputy, false);
+	HR_TRY(hr_buf_check(records));
+	for (size_t at = 0; at < records->size;) {
+		const struct perf_event_header *record = (const void *)(records->data + at);
+
+		options->observe(options->observer_context, record);
+		at += padded_size(record);
+	}
+	return NULL;
+}
+
 static struct hr_error *create_writer(struct hr_recorder *recorder)
 {
 	const struct hr_recorder_options *options = recorder->options;
@@ -136,8 +183,9 @@ static struct hr_error *create_writer(struct hr_recorder *recorder)
 						    .pipe = recorder->output.stream,
 						    .compression = options->compression,
 						    .events = stored,
-						    .observe = options->observe,
-						    .context = options->observer_context };
+						    .observe = options->observe ? keep_for_observer
+										: NULL,
+						    .context = recorder };
 
 	HR_VEC_FOR_EACH(event, &recorder->plan.events->events) {
 		struct hr_event_info *info;
@@ -227,6 +275,7 @@ struct hr_error *hr_recorder_start(struct hr_recorder *recorder)
 		HR_TRY(hr_kcore_copy(recorder->output.staged_dir));
 	hr_writer_add_body(recorder->writer, HR_RECORD_FINISHED_INIT, NULL, 0);
 	HR_TRY(hr_writer_flush(recorder->writer));
+	HR_TRY(show_observer(recorder));
 	if (!plan->idle)
 		HR_TRY(start_timer(recorder));
 	HR_VEC_FOR_EACH(event, &plan->events->events)
@@ -243,14 +292,6 @@ static struct hr_error *fail_on(struct hr_recorder *recorder, struct hr_error *e
 		return error;
 	return hr_error_append(error, "; %s keeps what was recorded until then",
 			       recorder->output.path);
-}
-
-struct hr_error *hr_recorder_commit(struct hr_recorder *recorder)
-{
-	if (recorder->failed || !recorder->started)
-		return NULL;
-	recorder->committed = true;
-	return fail_on(recorder, hr_output_commit(&recorder->output, recorder->options->log));
 }
 
 /* The few records that need more than copying. */
@@ -318,17 +359,53 @@ static struct hr_error *drain_rings(struct hr_recorder *recorder)
 	return hr_writer_end_round(recorder->writer);
 }
 
+static struct hr_error *drain(struct hr_recorder *recorder)
+{
+	if (recorder->failed || !recorder->started)
+		return HR_TAKE(recorder->deputy_error);
+	return fail_on(recorder, drain_rings(recorder));
+}
+
+/* It leaves the wake-ups alone, so that the caller drains as soon as it is back. */
+static void drain_as_deputy(void *context)
+{
+	struct hr_recorder *recorder = context;
+
+	if (!recorder->failed && recorder->unobserved.size < MOST_UNOBSERVED_BYTES)
+		recorder->deputy_error = drain(recorder);
+}
+
+struct hr_error *hr_recorder_commit(struct hr_recorder *recorder)
+{
+	const struct hr_log *log = recorder->options->log;
+	HR_AUTO_ERROR struct hr_error *error = NULL;
+
+	if (recorder->committed || recorder->failed || !recorder->started)
+		return NULL;
+	recorder->committed = true;
+	HR_TRY(fail_on(recorder, hr_output_commit(&recorder->output, log)));
+	if (!recorder->plan.idle && !recorder->stopped)
+		error = hr_deputy_start(&recorder->deputy, drain_as_deputy, recorder);
+	if (error)
+		hr_debug(log, "a hook that blocks will hold the recording up: %s", error->message);
+	return NULL;
+}
+
 struct hr_error *hr_recorder_drain(struct hr_recorder *recorder)
 {
+	struct hr_error *error;
+
 	take_wakeups(recorder);
 	HR_TRY(hr_recorder_commit(recorder));
-	return recorder->failed || !recorder->started ? NULL
-						      : fail_on(recorder, drain_rings(recorder));
+	hr_deputy_hold(&recorder->deputy);
+	error = drain(recorder);
+	hr_deputy_release(&recorder->deputy, true);
+	return hr_error_first(error, show_observer(recorder));
 }
 
 /*
- * The trace is paused, so that the hardware writes out all it has. No other ring is read: a hook
- * asks for this, and the observer would run hooks within it.
+ * The trace is paused, so that the hardware writes out all it has. The observer is shown nothing:
+ * a hook asks for this, and the observer would run hooks within it.
  */
 static struct hr_error *take_snapshot(struct hr_recorder *recorder)
 {
@@ -342,14 +419,18 @@ static struct hr_error *take_snapshot(struct hr_recorder *recorder)
 
 struct hr_error *hr_recorder_snapshot(struct hr_recorder *recorder)
 {
+	struct hr_error *error;
+
 	if (!recorder->options->snapshot)
 		return hr_error_code(ENOTSUP, "a snapshot needs a hardware trace in snapshot mode, "
 					      "as in -S -e intel_pt//");
 	/* Before the command's exec there is no trace, and it must not be turned on early. */
-	if (recorder->failed || !recorder->started ||
-	    (recorder->plan.command && !recorder->committed))
+	if (!recorder->started || (recorder->plan.command && !recorder->committed))
 		return NULL;
-	return fail_on(recorder, take_snapshot(recorder));
+	hr_deputy_hold(&recorder->deputy);
+	error = recorder->failed ? NULL : fail_on(recorder, take_snapshot(recorder));
+	hr_deputy_release(&recorder->deputy, false);
+	return error;
 }
 
 /*
@@ -383,12 +464,14 @@ struct hr_error *hr_recorder_stop(struct hr_recorder *recorder)
 {
 	if (recorder->stopped || !recorder->started)
 		return NULL;
+	hr_deputy_stop(&recorder->deputy);
 	recorder->stopped = true;
 	HR_VEC_FOR_EACH(event, &recorder->plan.events->events)
 		hr_error_free(hr_event_switch(*event, false));
 	HR_TRY(hr_recorder_drain(recorder));
 	if (!recorder->failed)
 		write_last_losses(recorder);
+	HR_TRY(show_observer(recorder));
 	return recorder->options->snapshot_at_exit ? hr_recorder_snapshot(recorder) : NULL;
 }
 

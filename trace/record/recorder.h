@@ -66,7 +66,7 @@ struct hr_recorder_options {
 	 * AUX payloads: first HEADER_ATTR, HEADER_FEATURE and EVENT_UPDATE records, then the
 	 * synthesized ones, then the kernel's, which are in order of time only within a ring.
 	 * FINISHED_ROUND ends each pass. A record is whole, aligned, and valid during the call.
-	 * Called only from start, drain and finish.
+	 * Called only from start, drain and stop, on their thread.
 	 */
 	void (*observe)(void *context, const struct perf_event_header *record);
 	void *observer_context;
@@ -94,7 +94,10 @@ HR_MUST_USE struct hr_error *hr_recorder_start(struct hr_recorder *recorder);
 /* Call it once the command's exec has succeeded. Draining or finishing implies it. */
 HR_MUST_USE struct hr_error *hr_recorder_commit(struct hr_recorder *recorder);
 
-/* Readable when a ring wants draining, and on a timer, so the caller needs none. */
+/*
+ * Readable when a ring wants draining, and on a timer, so the caller needs none. While the caller
+ * is half a second late, a thread drains in its place; the observer hears of that afterwards.
+ */
 int hr_recorder_fd(const struct hr_recorder *recorder);
 /*
  * Moves all that is waiting into the file, which is then valid as it stands. After an error, such
