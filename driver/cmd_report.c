@@ -184,7 +184,7 @@ static struct hr_error *count_sample(void *context, const struct hr_sample *samp
 
 	report->seen++;
 	if ((event && !is_event(sample->event, event)) ||
-	    !hr_filter_keeps(&report->reading.filter, report->reading.machine, sample))
+	    !hr_reading_takes(&report->reading, sample))
 		return NULL;
 	report->counted++;
 	if (report->annotation)

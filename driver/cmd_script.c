@@ -234,7 +234,7 @@ static struct hr_error *print_sample(void *context, const struct hr_sample *samp
 	struct listing *listing = context;
 	struct hr_reading *reading = listing->reading;
 
-	if (hr_filter_keeps(&reading->filter, reading->machine, sample))
+	if (hr_reading_takes(reading, sample))
 		hr_print_sample(listing->printer, sample, &reading->output.text);
 	return hr_text_output_pump(&reading->output);
 }
@@ -248,6 +248,7 @@ static struct hr_error *print_record(void *context, const struct hr_record *reco
 			     ? listing->options->shown_records >> record->type & 1
 			     : round && listing->options->show_rounds;
 
+	reading->used_records |= shown;
 	if (shown && hr_filter_keeps_cpu(&reading->filter, record->sample.cpu))
 		hr_print_record(listing->printer, record, &reading->output.text);
 	/* Someone may be watching a recording that is still going on. */
@@ -314,6 +315,7 @@ static struct hr_error *read_recording(struct options *options, int *status)
 
 	HR_TRY(hr_reading_open(&reading, &options->read, output_is_unwatched()));
 	if (options->header) {
+		reading.used_records = true;
 		hr_add_header_text(&reading.output.text, reading.header, options->full_header);
 		HR_TRY(hr_text_output_flush(&reading.output));
 	}

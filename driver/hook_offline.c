@@ -78,7 +78,7 @@ static struct hr_error *take_sample(void *context, const struct hr_sample *sampl
 {
 	struct offline *offline = context;
 
-	if (hr_filter_keeps(&offline->reading->filter, offline->reading->machine, sample))
+	if (hr_reading_takes(offline->reading, sample))
 		HR_TRY(hr_hook_samples_deliver(&offline->samples, sample));
 	return stop_if_asked(offline);
 }

@@ -158,14 +158,33 @@ struct hr_error *hr_reading_open(struct hr_reading *reading, const struct hr_rea
 struct hr_error *hr_reading_decode(struct hr_reading *reading,
 				   const struct hr_read_options *options)
 {
+	reading->trace_wanted = options->itrace.given;
 	return hr_itrace_open(reading->session, &options->itrace, &reading->progress.log,
 			      &reading->itrace);
 }
 
 struct hr_error *hr_reading_run(struct hr_reading *reading, const struct hr_sink *sink)
 {
-	HR_TRY(hr_session_run(reading->session, sink));
-	return hr_itrace_conclude(reading->itrace);
+	struct hr_error *error = hr_session_run(reading->session, sink);
+	HR_AUTO_ERROR struct hr_error *of_trace = NULL;
+
+	if (error && error->code == EPIPE)
+		return error;
+	of_trace = hr_itrace_conclude(reading->itrace);
+	if (!of_trace)
+		return error;
+	if (!error && (reading->trace_wanted || !reading->used_records))
+		return HR_TAKE(of_trace);
+	/* What was stopped early has not seen the whole trace. */
+	if (!error)
+		hr_warn(&reading->progress.log, "%s", of_trace->message);
+	return error;
+}
+
+bool hr_reading_takes(struct hr_reading *reading, const struct hr_sample *sample)
+{
+	reading->used_records |= !sample->event->synthesized;
+	return hr_filter_keeps(&reading->filter, reading->machine, sample);
 }
 
 void hr_reading_close(struct hr_reading *reading)

@@ -74,6 +74,8 @@ struct hr_reading {
 	struct hr_filter filter;
 	struct hr_progress progress;
 	struct hr_text_output output; /* standard output */
+	bool trace_wanted;	      /* an option asked for the decoding */
+	bool used_records;	      /* something beside the trace has been shown */
 };
 
 HR_MUST_USE struct hr_error *hr_reading_open(struct hr_reading *reading,
@@ -82,9 +84,15 @@ HR_MUST_USE struct hr_error *hr_reading_open(struct hr_reading *reading,
 /* Sets the decoding of a hardware trace up, which adds its events to the header. */
 HR_MUST_USE struct hr_error *hr_reading_decode(struct hr_reading *reading,
 					       const struct hr_read_options *options);
-/* Runs the session, and then reports on the trace. */
+/*
+ * Runs the session, and then reports on the trace. One that decodes to nothing is a failure if it
+ * was asked for, or was all there is to show.
+ */
 HR_MUST_USE struct hr_error *hr_reading_run(struct hr_reading *reading, const struct hr_sink *sink);
 void hr_reading_close(struct hr_reading *reading);
+
+/* Whether the filters keep the sample, which the command then uses. */
+bool hr_reading_takes(struct hr_reading *reading, const struct hr_sample *sample);
 
 /* Reports the error and gives the exit status. A pipeline that has read enough is no failure. */
 int hr_reading_status(struct hr_error *error);

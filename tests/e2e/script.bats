@@ -99,6 +99,45 @@ same_as_perf() {
 	done
 }
 
+@test "a trace without its code fails only if it was asked for, or is all there is" {
+	need_shared traces/public
+	local mixed=$SHARED/traces/public/quipper.intel_pt-4.14.data
+	local alone=$SHARED/traces/public/simpleperf.perf_etm.data command
+	for command in script report; do
+		hr $command -i "$mixed"
+		assert_status 0
+		assert_contains "$output" cycles
+		assert_contains "$stderr" "warning: the Intel PT trace decodes to nothing"
+		hr $command -i "$mixed" --itrace=b
+		assert_status 1
+		hr $command -i "$alone"
+		assert_status 1
+		assert_contains "$stderr" "etm_test_loop: the file is missing"
+	done
+	for command in --header --show-mmap-events; do
+		hr script -i - $command < <(cat "$alone")
+		assert_status 0
+		assert_contains "$stderr" "warning: the CoreSight trace decodes to nothing"
+		hr script -i "$alone" $command --call-trace
+		assert_status 1
+	done
+}
+
+@test "a script hears of a trace's gaps, also when it stops early" {
+	need_shared traces/pt-kretprobe-bpf.tar.xz
+	tar xf "$SHARED/traces/pt-kretprobe-bpf.tar.xz" --strip-components=1
+	cat >stop.c <<-'EOF'
+		long left;
+		SEC("perfhook:sample") void sample(void) { if (!--left) hookrec_exit(0); }
+	EOF
+	local left
+	for left in 0 1000; do
+		hr script -i perf.data --itrace=i1i -e stop.c --set left=$left
+		assert_status 0
+		assert_contains "$stderr" "from missing code"
+	done
+}
+
 @test "public recordings that perf 6.1 refuses give their known samples" {
 	need_shared traces/public
 	local known
