@@ -85,9 +85,13 @@ static struct hr_error *check_term(const struct hr_run_script *script,
 	if (term->event && !event)
 		return hr_error_new("no event is named '%s'; add one, as in -e bpf-output/name=%s/",
 				    term->event, term->event);
-	/* The kernel keeps inherited events out of maps. */
-	if (event)
-		event->inherit = HR_NO;
+	if (!event)
+		return NULL;
+	/* The kernel keeps inherited events out of maps, so this is how children's output arrives.
+	 */
+	if (event->inherit != HR_NO && is_software(event, PERF_COUNT_SW_BPF_OUTPUT))
+		event->system_wide = true;
+	event->inherit = HR_NO;
 	return NULL;
 }
 

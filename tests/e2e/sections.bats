@@ -272,6 +272,8 @@ no arguments"
 	hr -e bpf-output/no-inherit,name=evt/ -e "$DATA/terms.c/map:channel.event=evt/" --only-target "$CALL" 4
 	assert_status 0
 	assert_equal "$(count_samples evt)" 4
+	hr -e bpf-output/name=evt/ -e "$DATA/terms.c/map:channel.event=evt/" --only-target "$CALL" 4 child
+	assert_equal "$(count_samples evt)" 8
 	hr -e "$DATA/terms.c" -DSTDOUT --only-target "$CALL" 1 child
 	assert_equal "$output" $'hello there\nhello there\n0 0 0 0 0 0'
 	assert_equal "$(perf script | grep -c 'BPF string: "hello there"')" 2
