@@ -40,7 +40,7 @@ struct hr_itrace_printer {
 	struct hr_machine *machine;
 	struct hr_pool *pool;
 	struct worker *workers;
-	bool serial; /* each line depends on those before it */
+	bool serial; /* each line depends on those before it, so one batch is made at a time */
 	struct batch *batches, *filling;
 	size_t batch_count;
 
@@ -160,22 +160,22 @@ static void write_in_turn(struct batch *finished, struct hr_error *error)
 static void run_batch(struct hr_job *job, unsigned int worker)
 {
 	struct batch *batch = (struct batch *)job;
+	struct hr_itrace_printer *printer = batch->printer;
 
-	write_in_turn(batch, print_batch(batch, &batch->printer->workers[worker]));
+	write_in_turn(batch, print_batch(batch, &printer->workers[printer->serial ? 0 : worker]));
 }
 
 /* Once a batch's job and all earlier ones have ended, it has been written. */
 static struct hr_error *send_batch(struct hr_itrace_printer *printer)
 {
-	struct batch *batch = printer->filling;
+	struct batch *full = printer->filling;
+	struct batch *batch =
+		&printer->batches[(full - printer->batches + 1) % printer->batch_count];
 
-	if (printer->serial) {
-		run_batch(&batch->job, 0);
-	} else {
-		hr_pool_submit(printer->pool, &batch->job);
-		batch = &printer->batches[(batch - printer->batches + 1) % printer->batch_count];
+	if (printer->serial)
 		hr_pool_wait(printer->pool, &batch->job);
-	}
+	hr_pool_submit(printer->pool, &full->job);
+	hr_pool_wait(printer->pool, &batch->job);
 	printer->filling = batch;
 	batch->span_count = batch->lines = batch->inserts.size = batch->text.size = 0;
 	pthread_mutex_lock(&printer->lock);
@@ -307,11 +307,11 @@ struct hr_error *hr_itrace_printer_create(struct hr_itrace *itrace,
 	printer->options = *options;
 	printer->machine = hr_session_machine(options->session);
 	printer->pool = hr_itrace_pool(itrace);
-	printer->serial = threads == 1 || fields & HR_FIELD(CALLINDENT);
+	printer->serial = fields & HR_FIELD(CALLINDENT);
 	pthread_mutex_init(&printer->lock, NULL);
 	printer->workers = HR_OR_NOMEM(calloc(threads, sizeof(*printer->workers)));
 
-	size_t count = printer->serial ? 1 : 2 * threads;
+	size_t count = threads == 1 ? 1 : printer->serial ? 2 : 2 * threads;
 
 	printer->filling = printer->batches = HR_OR_NOMEM(calloc(count, sizeof(*printer->batches)));
 	printer->batch_count = count;

@@ -3,6 +3,8 @@
 
 /* Longer than any real path that takes no packet. */
 #define MAX_SILENT_BLOCKS 100000
+/* The quick path does not look for endless loops, so it soon hands over to the one that does. */
+#define MAX_HURRIED_TURNS 8
 
 void hr_pt_go_to(struct hr_pt_walker *walker, uint64_t ip)
 {
@@ -351,9 +353,41 @@ static bool take_deferred_tip(struct hr_pt_walker *walker, const struct hr_block
 	return to && packet.type == HR_PT_TIP;
 }
 
+/* Takes conditional branches while it can, and gives the block that comes next if it is at hand. */
+static inline const struct hr_block *take_conditionals(struct hr_pt_walker *walker,
+						       const struct hr_code_window *window,
+						       uint64_t bits, unsigned int *count)
+{
+	bool needs_steps =
+		walker->setup->wanted_flags & HR_SAMPLE_BRANCH || walker->now != walker->told;
+	uint64_t ip = walker->ip, unwanted = 0;
+	const struct hr_block *block = NULL;
+
+	while (*count && (block = hr_code_recall(walker->code, window, ip)) &&
+	       block->exit == HR_EXIT_CONDITIONAL) {
+		uint64_t taken = -(bits >> --*count & 1);
+
+		ip += block->size + (block->displacement & taken);
+		if (needs_steps) {
+			add_instructions(walker, block, 0, block->count, block->flags, taken,
+					 ip & taken);
+			walker->ip = ip;
+		} else {
+			unwanted += block->count;
+		}
+	}
+	walker->ip = ip;
+	if (unwanted) {
+		walker->last_flags = HR_SAMPLE_BRANCH | HR_SAMPLE_CONDITIONAL;
+		walker->untimed += unwanted;
+		walker->flow->instructions += unwanted;
+	}
+	return *count ? block : NULL;
+}
+
 /*
- * Most of a trace is conditional branches in known code while the time stands still. This takes
- * those at the head of a TNT, and returns how many bits are left.
+ * Most of a trace is direct branches and returns in known code while the time stands still. This
+ * takes those at the head of a TNT, and returns how many bits are left.
  */
 static inline unsigned int hurry(struct hr_pt_walker *walker, uint64_t bits, unsigned int count)
 {
@@ -363,30 +397,24 @@ static inline unsigned int hurry(struct hr_pt_walker *walker, uint64_t bits, uns
 
 	const struct hr_code_window window = hr_code_window(
 		walker->code, walker->pid, walker->now_ns, HR_ISA_X86_64, walker->ip);
-	bool needs_steps =
-		walker->setup->wanted_flags & HR_SAMPLE_BRANCH || walker->now != walker->told;
-	uint64_t ip = walker->ip, unwanted = 0;
+	int32_t pid = walker->pid;
 
-	for (; count; count--) {
-		const struct hr_block *block = hr_code_recall(walker->code, &window, ip);
+	for (int turn = 0; turn < MAX_HURRIED_TURNS; turn++) {
+		const struct hr_block *block = take_conditionals(walker, &window, bits, &count);
 
-		if (!block || block->exit != HR_EXIT_CONDITIONAL)
+		if (!block || block->soft_write)
 			break;
-
-		uint64_t taken = -(bits >> (count - 1) & 1);
-
-		ip += block->size + (block->displacement & taken);
-		if (needs_steps)
-			add_instructions(walker, block, 0, block->count, block->flags, taken,
-					 ip & taken);
+		if (block->exit <= HR_EXIT_DIRECT)
+			pass_block(walker, block);
+		else if (block->exit == HR_EXIT_RETURN && bits >> (count - 1) & 1 &&
+			 take_compressed_return(walker, block))
+			count--;
 		else
-			unwanted += block->count;
-		walker->ip = ip;
+			break;
+		/* The window is for one thread and one time. */
+		if (walker->pid != pid || walker->now_ns != window.ns)
+			break;
 	}
-	if (unwanted)
-		walker->last_flags = HR_SAMPLE_BRANCH | HR_SAMPLE_CONDITIONAL;
-	walker->untimed += unwanted;
-	walker->flow->instructions += unwanted;
 	return count;
 }
 
