@@ -99,6 +99,20 @@ unpack_fixture() {
 	assert_views_as_perf
 }
 
+@test "G and L give recorded samples their call chains and last branches" {
+	generate samples=1 interrupts=100 mtc=1 kernel=1
+	assert_as_perf --itrace=G4L4 -F +brstack
+	assert_as_perf --itrace=GLi1000i -F +brstacksym
+	assert_contains "$(<ours)" "descend+0x"
+	# Where the interrupt is not traced, perf starts the chain at the caller.
+	generate samples=1 interrupts=100 mtc=1
+	assert_as_perf --itrace=L4 -F +brstack
+	"$HOOKREC" script --itrace=G -F ip,sym >chains
+	generate samples=1 interrupts=100 mtc=1 kernel=1
+	"$HOOKREC" script --itrace=G -F ip,sym | diff - chains
+	assert_contains "$(<chains)" " main"
+}
+
 @test "per-thread recordings, with time and without" {
 	generate per_thread=1 cpus=2 processes=2 slice=5000
 	assert_path_is_true
@@ -201,7 +215,12 @@ assert_gaps() {
 	jq -r '.traceEvents[] | "\(.ph) \(.name)"' calls.json |
 		awk '$1 == "B" { path[++depth] = $2; print path[depth - 1] ">" $2 } $1 == "E" { depth-- }
 		     END { exit depth }' >edges
-	assert_equal "$(grep -c '^descend>descend$' edges)" 85
+	# Of the first 301 calls, those beyond a depth of 250 are left out. Six more follow.
+	local above
+	above=$(awk -F '"' '$4 == "B" { depth++ } $4 == "E" { depth-- } /"descend"/ { print depth; exit }' calls.json)
+	assert_equal "$(grep -c '^descend>descend$' edges)" $((250 - above + 5))
+	assert_equal "$(grep -c '"left out: deeper calls"' calls.json)" 1
+	assert_equal "$(grep -c '^main>descend$' edges)" 2
 	assert_equal "$(grep -c '^main>leaf$' edges)" 1
 	assert_equal "$(grep -c '^run_code>bpf_prog_' edges)" 3
 }

@@ -53,6 +53,12 @@ static void add_event(struct pt_recording *recording)
 	pt_check(hr_event_set_add(&recording->events, &attr,
 				  options->kernel ? "intel_pt//" : "intel_pt//u", &event));
 	pt_check(hr_event_set_add_id(&recording->events, event, 1));
+	if (!options->samples)
+		return;
+	attr.type = PERF_TYPE_HARDWARE;
+	attr.config = PERF_COUNT_HW_CPU_CYCLES;
+	pt_check(hr_event_set_add(&recording->events, &attr, "cycles", &event));
+	pt_check(hr_event_set_add_id(&recording->events, event, 2));
 }
 
 void pt_recording_begin(struct pt_recording *recording, int fd,
@@ -103,7 +109,7 @@ void pt_recording_end(struct pt_recording *recording)
 
 void pt_put_record(struct pt_recording *recording, struct pt_moment moment, struct hr_record record)
 {
-	record.sample.event = recording->events.list.items[0];
+	record.sample.event = recording->events.list.items[record.type == PERF_RECORD_SAMPLE];
 	record.sample.pid = record.sample.tid = moment.pid;
 	record.sample.cpu = moment.cpu;
 	record.sample.time = hr_ticks_to_ns(&tsc_clock, moment.tsc);

@@ -15,6 +15,7 @@ struct pt_recording_options {
 	unsigned int cpus; /* at least one */
 	bool per_thread, timeless, snapshots, kernel, cpu_wide;
 	bool mtc, cyc, noretcomp, power_events;
+	bool samples; /* of a second event */
 };
 
 struct pt_recording {

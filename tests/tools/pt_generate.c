@@ -21,7 +21,9 @@
 enum {
 	FIRST_PID = 1000,
 	MAX_CPUS = 16,
-	GAP_LENGTH = 150, /* in instructions */
+	GAP_LENGTH = 150,     /* in instructions */
+	SOFT_WRITE_MARK = 16, /* the bytes that an emulated PTWRITE jumps over */
+	SOFT_WRITE_LENGTH = 3 * 64,
 	SNAPSHOT_OVERLAP = 3000,
 	PAUSE = 2000, /* ticks around side-band */
 };
@@ -30,7 +32,7 @@ enum {
 static struct {
 	uint64_t cpus, processes, instructions, psb, buffer, seed;
 	uint64_t mtc, cyc, noretcomp, deferred, per_thread, timeless, snapshots, kernel, cpu_wide;
-	uint64_t moving, split;
+	uint64_t moving, split, samples;
 	uint64_t slice, interrupts, ratio_changes, overflows, losses, garbage;
 } set = { .cpus = 1, .processes = 1, .psb = 4096, .buffer = 256 << 10, .seed = 1 };
 
@@ -48,13 +50,14 @@ static const struct {
 	SETTING(split),			      /* AUXTRACE records end in the middle of packets */
 	SETTING(slice),			      /* processes take turns, and move between CPUs */
 	SETTING(interrupts), SETTING(ratio_changes), SETTING(overflows),    SETTING(losses),
-	SETTING(garbage),
+	SETTING(garbage),    SETTING(samples), /* each interrupt takes a sample of `cycles` */
 };
 
 struct process {
 	int32_t pid;
 	size_t at;
-	uint64_t tsc; /* when it last ran */
+	size_t whole_until; /* no trace is lost before this step */
+	uint64_t tsc;	    /* when it last ran */
 };
 
 struct cpu {
@@ -134,7 +137,8 @@ static void maybe_lose_trace(struct cpu *cpu, struct process *process)
 	struct pt_core *core = &cpu->core;
 	size_t end = process->at + GAP_LENGTH;
 
-	if ((!overflow && !loss && !happens(set.garbage)) || end >= path.steps.count)
+	if ((!overflow && !loss && !happens(set.garbage)) || end >= path.steps.count ||
+	    process->at <= process->whole_until)
 		return;
 	for (size_t i = process->at; i < end; i++) {
 		if (path.steps.items[i].new_code)
@@ -188,6 +192,13 @@ static void interrupt(struct cpu *cpu, uint64_t ip)
 
 	pt_core_interrupt(core, ip, set.kernel ? HANDLER : 0);
 	pt_core_spend(core, 300);
+	if (set.samples) {
+		put(cpu, (struct hr_record){ .type = PERF_RECORD_SAMPLE,
+					     .misc = (int64_t)ip < 0 ? PERF_RECORD_MISC_KERNEL
+								     : PERF_RECORD_MISC_USER,
+					     .sample.ip = ip });
+		resume_time(cpu);
+	}
 	if (!set.kernel)
 		return;
 	retire(cpu, HANDLER);
@@ -217,6 +228,9 @@ static void execute(struct cpu *cpu, struct process *process)
 	} else if (step->kind == PATH_SYSCALL) {
 		pt_core_disable(core);
 		pt_core_spend(core, 1000);
+	} else if (process->at < path.steps.count && ip_of(process) == next + SOFT_WRITE_MARK) {
+		/* A loss in it would make a second gap, and only with some C libraries. */
+		process->whole_until = process->at + SOFT_WRITE_LENGTH;
 	}
 }
 
@@ -340,8 +354,8 @@ int main(int argc, char **argv)
 	pt_recording_begin(&recording, fd,
 			   &(struct pt_recording_options){ set.cpus, set.per_thread, set.timeless,
 							   set.snapshots, set.kernel, set.cpu_wide,
-							   set.mtc, set.cyc, set.noretcomp,
-							   false });
+							   set.mtc, set.cyc, set.noretcomp, false,
+							   set.samples });
 	for (unsigned int i = 0; i < set.cpus; i++)
 		cpus[i] = (struct cpu){ .core = { &recording.options, set.psb, set.deferred,
 						  START_TSC + i * PAUSE / 3, .ratio = 30 },

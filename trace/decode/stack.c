@@ -44,8 +44,8 @@ struct hr_error *hr_thread_stack_follow(struct hr_thread_stack *stack, uint32_t 
 {
 	if (flags & HR_SAMPLE_CALL) {
 		if (to && to != next)
-			return call(stack,
-				    (struct hr_open_call){ next, flags & HR_SAMPLE_TRACE_END });
+			return call(stack, (struct hr_open_call){ next, flags & HR_SAMPLE_TRACE_END,
+								  flags & HR_SAMPLE_ASYNC });
 	} else if (flags & HR_SAMPLE_TRACE_BEGIN) {
 		return_to(stack, to);
 		while (stack->calls.count && stack->calls.items[stack->calls.count - 1].untraced)
@@ -83,7 +83,8 @@ size_t hr_thread_stack_callchain(const struct hr_thread_stack *stack,
 	       hr_machine_is_kernel(machine, calls[depth - 1].return_address))
 		depth--;
 	/* The interrupt that took the sample would return to it. */
-	depth -= late && depth && calls[depth - 1].return_address == ip;
+	depth -= late && depth && calls[depth - 1].interrupt &&
+		 calls[depth - 1].return_address == ip;
 	chain[count++] = context;
 	chain[count++] = ip;
 	while (depth-- && count < limit) {

@@ -6,6 +6,7 @@
 struct hr_open_call {
 	uint64_t return_address;
 	bool untraced; /* it ended the trace, so its return will not be seen */
+	bool interrupt;
 };
 
 /* Zeroed but for `branch_limit`, it is empty. */

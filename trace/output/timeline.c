@@ -13,13 +13,16 @@
 enum {
 	/* No core runs more, so that calls between two time stamps never overtake the second. */
 	INSTRUCTIONS_PER_NS = 8,
-	MAX_DEPTH = 4096,
+	MAX_DEPTH = 1 << 16,
+	/* Perfetto drops a slice that starts 255 deep, and its end would then close another. */
+	MAX_SHOWN_DEPTH = 250,
 };
 
 struct frame {
 	uint64_t return_address;
 	struct hr_place place; /* where it last ran */
 	bool open;	       /* as a slice */
+	bool cut;	       /* marked as hiding deeper calls */
 	bool inner;	       /* a call within one function, as a retpoline makes */
 };
 
@@ -146,6 +149,22 @@ static bool same_function(const struct hr_place *a, const struct hr_place *b)
 	return a->dso == b->dso && a->symbol == b->symbol;
 }
 
+static void add_mark(struct hr_timeline *timeline, struct thread *thread, const char *kind,
+		     const char *text)
+{
+	hr_buf_printf(start_event(timeline, thread, 'i'), ",\"s\":\"t\",\"name\":\"%s: %s\"}", kind,
+		      text);
+}
+
+static void mark_hidden_calls(struct hr_timeline *timeline, struct thread *thread)
+{
+	struct frame *last_shown = &thread->frames.items[MAX_SHOWN_DEPTH - 1];
+
+	if (!last_shown->cut)
+		add_mark(timeline, thread, "left out", "deeper calls");
+	last_shown->cut = true;
+}
+
 /* Code in another function than the open one was reached by a tail call or a retpoline. */
 static struct hr_error *run_at(struct hr_timeline *timeline, struct thread *thread,
 			       const struct hr_span *span)
@@ -154,6 +173,10 @@ static struct hr_error *run_at(struct hr_timeline *timeline, struct thread *thre
 	struct frame *top = top_frame(thread) ?: HR_OR_NOMEM(HR_VEC_ADD(&thread->frames));
 	struct hr_place place;
 
+	if (thread->frames.count > MAX_SHOWN_DEPTH) {
+		mark_hidden_calls(timeline, thread);
+		return NULL;
+	}
 	if (hr_validity_holds(&top->place.valid, HR_MIN(span->time, HR_TIME_LATEST), ip))
 		return NULL;
 	find_place(timeline, span, ip, &place);
@@ -281,8 +304,7 @@ static struct hr_error *take_gap(void *context, const struct hr_gap_report *gap)
 		return NULL;
 	HR_TRY(find_thread(timeline, gap->pid, gap->tid, gap->cpu, gap->time, &thread));
 	unwind(timeline, thread, 0);
-	hr_buf_printf(start_event(timeline, thread, 'i'), ",\"s\":\"t\",\"name\":\"gap: %s\"}",
-		      hr_gap_cause(gap->cause));
+	add_mark(timeline, thread, "gap", hr_gap_cause(gap->cause));
 	return hr_text_output_pump(&timeline->output);
 }
 

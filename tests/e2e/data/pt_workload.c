@@ -34,7 +34,7 @@ KEPT static void leaf(void)
 	sink++;
 }
 
-/* Deeper than the hardware's return stack. */
+/* Deeper than the hardware's return stack; with `kernel`, than a timeline shows. */
 KEPT static void descend(int depth, int leaps)
 {
 	if (depth)
@@ -97,7 +97,7 @@ KEPT static int replace_code(void)
 
 int main(int argc, char **argv)
 {
-	descend(80, 0);
+	descend(argc > 2 ? 300 : 80, 0);
 	if (!setjmp(way_out))
 		descend(5, 1);
 	through_retpoline(leaf);
