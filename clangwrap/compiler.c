@@ -12,21 +12,35 @@ struct reports {
 	struct hr_buf errors;
 };
 
+static void note_error(struct reports *reports, char *text)
+{
+	/* LLVM's advice to raise the stack limit is for other targets than the kernel. */
+	char *advice = strstr(text, " For non-kernel uses");
+
+	if (advice)
+		*advice = '\0';
+	/* One error is enough, unless it has no line. */
+	if (reports->errors.size && !strstr(hr_buf_str(&reports->errors), ":0:0:"))
+		return;
+	reports->errors.size = 0;
+	hr_buf_printf(&reports->errors, "\n%s", text);
+}
+
 /* The back end reports what BPF cannot express, such as a large stack, and carries on. */
 static void on_diagnostic(LLVMDiagnosticInfoRef info, void *context)
 {
 	struct reports *reports = context;
 	LLVMDiagnosticSeverity severity = LLVMGetDiagInfoSeverity(info);
 	char *text = severity <= LLVMDSWarning ? LLVMGetDiagInfoDescription(info) : NULL;
-	size_t length = text ? strlen(text) : 0;
 
-	while (length && text[length - 1] == '\n')
-		text[--length] = '\0';
+	if (!text)
+		return;
+	if (hr_has_suffix(text, "\n"))
+		text[strlen(text) - 1] = '\0';
 	if (severity == LLVMDSWarning)
 		hr_warn(reports->log, "%s", text);
-	else if (severity == LLVMDSError && reports->errors.size < 1000 &&
-		 !strstr(hr_buf_str(&reports->errors), text))
-		hr_buf_printf(&reports->errors, "\n%s", text);
+	else
+		note_error(reports, text);
 	LLVMDisposeMessage(text);
 }
 
@@ -54,6 +68,7 @@ static struct hr_error *compile_bpf(struct hr_unit *unit, struct hr_buf *object)
 {
 	HR_TRY(run_passes(unit, HR_STAGE_BPF, unit->bpf));
 	HR_TRY(hr_optimize_bpf(unit));
+	HR_TRY(hr_lower_arithmetic(unit));
 	HR_TRY(run_passes(unit, HR_STAGE_BPF_LATE, unit->bpf));
 	return hr_emit_bpf(unit, object);
 }

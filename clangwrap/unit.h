@@ -66,6 +66,9 @@ HR_MUST_USE struct hr_error *hr_optimize_bpf(struct hr_unit *unit);
 HR_MUST_USE struct hr_error *hr_emit_bpf(struct hr_unit *unit, struct hr_buf *object);
 HR_MUST_USE struct hr_error *hr_run_bpf_pipeline(LLVMModuleRef module, const char *pipeline);
 
+/* arithmetic.c: runs on the optimized BPF half. */
+HR_MUST_USE struct hr_error *hr_lower_arithmetic(struct hr_unit *unit);
+
 /* The rest turn `native`, which was parsed for BPF, into code for the host. */
 /* map_arguments.c: a key or a value that is too small for its map is not read past its end. */
 HR_MUST_USE struct hr_error *hr_guard_map_arguments(struct hr_unit *unit);

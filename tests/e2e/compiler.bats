@@ -358,6 +358,30 @@ refused() {
 	assert_equal "$output" $'end\nlast'
 }
 
+@test "signed division in a program gives what it gives in a hook" {
+	need_root
+	run_script <<-'END'
+		volatile long values[] = { 7, -7, 3, -3, 1000000007, -2147483647, -1, 1 };
+		long sums[2];
+
+		static __always_inline long mix(void)
+		{
+			unsigned long sum = 0;
+
+			for (int i = 0; i < 64; i++) {
+				long a = values[i / 8], b = values[i % 8];
+
+				sum = sum * 31 + a / b + a % b * 5 + (int)a / (int)b * 7 + (int)a % 3 + a / 4 + a / -1000;
+			}
+			return sum;
+		}
+		SEC("raw_tp/sched_process_exec") int f(void *ctx) { sums[0] = mix(); return 0; }
+		SEC("perfhook:record_end") void end(void) { printf("%d %d\n", sums[0] == mix(), sums[0] != 0); }
+	END
+	assert_status 0
+	assert_equal "$output" "1 1"
+}
+
 @test "a compile error has the user's file and line, and starts nothing" {
 	need_root
 	echo earlier >perf.data
@@ -405,7 +429,8 @@ refused() {
 
 @test "what BPF cannot express is refused at its line" {
 	refused "x.c:1:" "stack limit" <<<'SEC("raw_tp/sys_enter") int f(void *c) { char b[600]; bpf_get_current_comm(b, 600); return b[9]; }'
-	refused "x.c:2:" <<<$'double d;\nSEC("raw_tp/sys_enter") int f(void *c) { d *= 1.5; return 0; }'
+	assert_lacks "$stderr" mllvm
+	refused "x.c:2:" "no floating point" <<<$'double d;\nSEC("raw_tp/sys_enter") int f(void *c) { d *= 1.5; return 0; }'
 }
 
 @test "a script with nothing to run says so" {
