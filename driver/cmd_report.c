@@ -8,6 +8,7 @@
 #include "driver/command.h"
 #include "driver/reading.h"
 #include "trace/output/annotation.h"
+#include "trace/output/header_text.h"
 #include "trace/output/profile.h"
 #include "trace/output/timeline.h"
 
@@ -25,7 +26,9 @@ static const char help[] =
 	"\nWhat is counted:\n"
 	"      --event NAME        only this event; stacks and graphs default to the busiest\n"
 	"      --inline            inlined functions count as frames of their own\n"
-	"  -G, --no-callers        the list alone\n"
+	"  -s, --sort KEYS         a row for each comm, dso or symbol; the default is all three\n"
+	"  -G, --no-callers        the list alone; -g none says the same\n"
+	"      --header            describe the recording first\n"
 	"      --percent-limit N   leave out symbols below N percent\n";
 
 enum {
@@ -37,6 +40,7 @@ enum {
 	OPTION_INLINE,
 	OPTION_NO_INLINE,
 	OPTION_PERCENT_LIMIT,
+	OPTION_HEADER,
 	OPTION_ALWAYS_SO,
 };
 
@@ -49,6 +53,9 @@ static const struct option long_options[] = {
 	{ "inline", no_argument, NULL, OPTION_INLINE },
 	{ "no-inline", no_argument, NULL, OPTION_NO_INLINE },
 	{ "no-callers", no_argument, NULL, 'G' },
+	{ "call-graph", required_argument, NULL, 'g' },
+	{ "sort", required_argument, NULL, 's' },
+	{ "header", no_argument, NULL, OPTION_HEADER },
 	{ "percent-limit", required_argument, NULL, OPTION_PERCENT_LIMIT },
 	/* perf's ways to ask for what this report is anyway. */
 	{ "stdio", no_argument, NULL, OPTION_ALWAYS_SO },
@@ -63,7 +70,7 @@ struct options {
 	struct hr_profile_options profile;
 	struct hr_hot_list_options list;
 	const char *flame_graph, *timeline, *annotate, *event;
-	bool folded, fold_periods, help;
+	bool folded, fold_periods, sorted, header, help;
 };
 
 struct report {
@@ -105,6 +112,19 @@ static struct hr_error *take_option(struct options *options, int option, char **
 	case 'G':
 		options->list.callers = false;
 		break;
+	case 'g':
+		if (strcmp(optarg, "none") != 0)
+			return hr_error_new(
+				"-g takes only 'none': callers are shown by default, and "
+				"--folded gives whole stacks");
+		options->list.callers = false;
+		break;
+	case 's':
+		options->sorted = true;
+		return hr_error_prefix(hr_keys_parse(&options->list.keys, optarg), "--sort");
+	case OPTION_HEADER:
+		options->header = true;
+		break;
 	case OPTION_PERCENT_LIMIT:
 		options->list.least_percent = strtod(optarg, &end);
 		if (end == optarg || *end ||
@@ -134,11 +154,16 @@ static bool is_same_file(const char *first, const char *second)
 
 static struct hr_error *parse_options(struct options *options, int argc, char **argv)
 {
-	for (int option; (option = getopt_long(argc, argv, HR_READ_SHORT_OPTIONS "Gn", long_options,
-					       NULL)) != -1;)
+	for (int option; (option = getopt_long(argc, argv, HR_READ_SHORT_OPTIONS "Gg:ns:",
+					       long_options, NULL)) != -1;)
 		HR_TRY(take_option(options, option, argv));
 	options->profile.max_stack = options->read.max_stack;
 	HR_TRY(hr_read_options_finish(&options->read, argc, argv));
+	if ((options->sorted || options->header) &&
+	    (options->folded || options->annotate || options->flame_graph || options->timeline))
+		return hr_error_new("--sort and --header are for the list of hot symbols");
+	for (enum hr_key key = 0; key < HR_KEY_COUNT; key++)
+		options->profile.merged[key] = !hr_keys_have(&options->list.keys, key);
 	if (options->folded && options->annotate)
 		return hr_error_new("--folded and --annotate both print; choose one");
 	if (options->timeline && (options->folded || options->annotate || options->flame_graph))
@@ -302,6 +327,10 @@ static struct hr_error *make_report(const struct options *options)
 				      .end = write_views };
 
 	HR_TRY(hr_reading_open(reading, &options->read, true));
+	if (options->header) {
+		hr_add_header_text(&reading->output.text, reading->header, false);
+		HR_TRY(hr_text_output_flush(&reading->output));
+	}
 	HR_TRY(hr_reading_decode(reading, &options->read));
 	if (options->timeline)
 		return write_timeline(options->timeline, reading);
@@ -324,7 +353,7 @@ static struct hr_error *make_report(const struct options *options)
 
 static int run(int argc, char **argv)
 {
-	struct options options = { .list.callers = true };
+	struct options options = { .list = { .callers = true, .keys = HR_ALL_KEYS } };
 	struct hr_error *error = parse_options(&options, argc, argv);
 
 	if (error)

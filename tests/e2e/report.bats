@@ -17,6 +17,30 @@ load reading
 	assert_matches "$output" '`- (1|2|3)[0-9]\.[0-9]+% light'
 }
 
+@test "--sort sums rows up as perf does" {
+	need_perf
+	local keys rows='/%/ && !/^#/ { $1 = $1; print }'
+	perf_record -g -e cpu-clock:u -c 500000 sh -c "cp $PROGRAM other; $PROGRAM; ./other"
+	for keys in comm dso dso,comm sym,comm; do
+		hr report --sort $keys -g none -S spin
+		assert_status 0
+		assert_equal "$(awk "$rows" <<<"$output" | cut -d ' ' -f 2- | sort)" \
+			"$(perf script -G -S spin -F comm,ip,sym,dso | awk -v keys=$keys '{
+				field["comm"] = $1; field["sym"] = "[.] " $3; field["dso"] = $4
+				gsub(/.*\/|\)/, "", field["dso"])
+				row = ""
+				for (i = 1; i <= split(keys, key, ","); i++) row = row " " field[key[i]]
+				count[row]++
+			} END { for (row in count) print count[row] row }' | sort)"
+	done
+	hr report --header -s comm
+	assert_contains "$output" "# cmdline : "
+	assert_matches "${lines[-1]}" '[0-9]  (other|sh|cp|two_callers)$'
+	hr report --sort comm,socket
+	assert_status 2
+	assert_contains "$stderr" "unknown key 'socket'"
+}
+
 @test "folded stacks are perf's call chains, counted" {
 	need_perf
 	perf script -i "$PROFILE" -S spin -F comm,ip,sym | awk '

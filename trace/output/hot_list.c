@@ -25,7 +25,46 @@ struct writer {
 	struct hr_buf *out;
 	struct hr_buf margin;
 	double percent_per_unit;
+	int widths[HR_KEY_COUNT];
 };
+
+static const struct {
+	const char *name;
+	const char *title;
+} columns[HR_KEY_COUNT] = {
+	[HR_KEY_COMMAND] = { "comm", "Command" },
+	[HR_KEY_DSO] = { "dso", "Shared Object" },
+	[HR_KEY_SYMBOL] = { "symbol", "Symbol" },
+};
+
+bool hr_keys_have(const struct hr_keys *keys, enum hr_key key)
+{
+	for (size_t i = 0; i < keys->count; i++) {
+		if (keys->list[i] == key)
+			return true;
+	}
+	return false;
+}
+
+struct hr_error *hr_keys_parse(struct hr_keys *keys, const char *text)
+{
+	keys->count = 0;
+	do {
+		size_t length = strcspn(text, ",");
+		enum hr_key key = 0;
+
+		/* As in perf, the start of a name is enough. */
+		while (key < HR_KEY_COUNT && strncmp(columns[key].name, text, length) != 0)
+			key++;
+		if (!length || key == HR_KEY_COUNT)
+			return hr_error_new("unknown key '%.*s'; the keys are comm, dso and symbol",
+					    (int)length, text);
+		if (!hr_keys_have(keys, key))
+			keys->list[keys->count++] = key;
+		text += length;
+	} while (*text++);
+	return NULL;
+}
 
 static const struct hr_function *command_of(const struct hr_stack *stack)
 {
@@ -116,6 +155,32 @@ static int widen(int width, const char *text)
 	return HR_MAX(width, length);
 }
 
+static const char *cell_text(const struct group *row, enum hr_key key)
+{
+	if (key == HR_KEY_COMMAND)
+		return command_of(*row->stacks)->name;
+	return key == HR_KEY_DSO ? row->function->dso : row->function->name;
+}
+
+/* Ends the line. With no row, the cells are the titles. */
+static void add_cells(const struct writer *writer, const struct hr_keys *keys,
+		      const struct group *row)
+{
+	for (size_t i = 0; i < keys->count; i++) {
+		enum hr_key key = keys->list[i];
+		int width = i + 1 < keys->count ? writer->widths[key] : 0;
+		const char *mark = "";
+
+		if (key == HR_KEY_SYMBOL && row)
+			mark = row->function->kind == HR_FUNCTION_USER ? "[.] " : "[k] ";
+		else if (key == HR_KEY_SYMBOL && width)
+			width += (int)strlen("[.] ");
+		hr_buf_printf(writer->out, "  %s%-*s", mark, width,
+			      row ? cell_text(row, key) : columns[key].title);
+	}
+	hr_buf_add_char(writer->out, '\n');
+}
+
 struct hr_error *hr_add_hot_list(struct hr_buf *out, struct hr_event_profile *profile,
 				 const struct hr_hot_list_options *options)
 {
@@ -123,7 +188,6 @@ struct hr_error *hr_add_hot_list(struct hr_buf *out, struct hr_event_profile *pr
 				 .percent_per_unit = 100.0 / (double)profile->total.period };
 	const struct group all = { profile->stacks.items, profile->stacks.count, profile->total,
 				   NULL };
-	int command_width = widen(0, "Command"), dso_width = widen(0, "Shared Object");
 	HR_AUTO_VEC struct groups rows = { 0 };
 	struct hr_error *error = NULL;
 
@@ -132,25 +196,25 @@ struct hr_error *hr_add_hot_list(struct hr_buf *out, struct hr_event_profile *pr
 	while (rows.list.count &&
 	       percent_of(&writer, &rows.list.items[rows.list.count - 1]) < options->least_percent)
 		rows.list.count--;
-	HR_VEC_FOR_EACH(row, &rows.list) {
-		command_width = widen(command_width, command_of(*row->stacks)->name);
-		dso_width = widen(dso_width, row->function->dso);
+	for (enum hr_key key = 0; key < HR_KEY_COUNT; key++) {
+		writer.widths[key] = widen(0, columns[key].title);
+		HR_VEC_FOR_EACH(row, &rows.list)
+			writer.widths[key] = widen(writer.widths[key], cell_text(row, key));
 	}
 	hr_buf_printf(out,
 		      "# Samples: %" PRIu64 " of event '%s'\n# Event count (approx.): %" PRIu64
 		      "\n#\n",
 		      profile->total.samples, profile->event->name, profile->total.period);
-	hr_buf_printf(out, "# Overhead  %10s  %-*s  %-*s  Symbol\n#\n", "Samples", command_width,
-		      "Command", dso_width, "Shared Object");
+	hr_buf_printf(out, "# Overhead  %10s", "Samples");
+	add_cells(&writer, &options->keys, NULL);
+	hr_buf_add_str(out, "#\n");
 	hr_buf_fill(&writer.margin, ' ', 12);
 	HR_VEC_FOR_EACH(row, &rows.list) {
 		size_t row_end;
 
-		hr_buf_printf(out, "%9.2f%%  %10" PRIu64 "  %-*s  %-*s  [%c] %s\n",
-			      percent_of(&writer, row), row->weight.samples, command_width,
-			      command_of(*row->stacks)->name, dso_width, row->function->dso,
-			      row->function->kind == HR_FUNCTION_USER ? '.' : 'k',
-			      row->function->name);
+		hr_buf_printf(out, "%9.2f%%  %10" PRIu64, percent_of(&writer, row),
+			      row->weight.samples);
+		add_cells(&writer, &options->keys, row);
 		row_end = out->size;
 		if (options->callers && is_shown(&writer, row))
 			error = hr_error_first(error, add_callers(&writer, row, 1));

@@ -148,6 +148,7 @@ static struct hr_error *build_stack(struct hr_profile *profile, const struct hr_
 	size_t count = hr_sample_frames(profile->machine, sample, profile->frames);
 	size_t limit = HR_MIN(profile->options.max_stack ?: DEPTH_LIMIT, (unsigned int)DEPTH_LIMIT);
 	uint64_t time = hr_sample_moment(sample);
+	const bool *merged = profile->options.merged;
 	struct hr_task task;
 
 	profile->depth = 0;
@@ -158,8 +159,13 @@ static struct hr_error *build_stack(struct hr_profile *profile, const struct hr_
 				  time));
 	for (size_t i = 0; i < count && profile->depth < limit; i++)
 		HR_TRY(push_frame(profile, &profile->frames[i], time));
+	if (merged[HR_KEY_SYMBOL]) {
+		profile->depth = 1;
+		HR_TRY(intern(profile, "", merged[HR_KEY_DSO] ? "" : profile->stack[0]->dso,
+			      HR_FUNCTION_USER, &profile->stack[0]));
+	}
 	hr_machine_task(profile->machine, sample->tid, time, &task);
-	return intern(profile, task.comm, "", HR_FUNCTION_COMMAND,
+	return intern(profile, merged[HR_KEY_COMMAND] ? "" : task.comm, "", HR_FUNCTION_COMMAND,
 		      &profile->stack[profile->depth++]);
 }
 

@@ -39,8 +39,29 @@ struct hr_event_profile {
 	struct hr_table by_hash;
 };
 
+/* What tells one row of the hot list from another. */
+enum hr_key {
+	HR_KEY_COMMAND,
+	HR_KEY_DSO,
+	HR_KEY_SYMBOL,
+	HR_KEY_COUNT
+};
+
+/* In the order of their columns. */
+struct hr_keys {
+	enum hr_key list[HR_KEY_COUNT];
+	size_t count;
+};
+
+#define HR_ALL_KEYS { { HR_KEY_COMMAND, HR_KEY_DSO, HR_KEY_SYMBOL }, HR_KEY_COUNT }
+
+/* Takes perf's names, as in "comm,dso". */
+HR_MUST_USE struct hr_error *hr_keys_parse(struct hr_keys *keys, const char *text);
+bool hr_keys_have(const struct hr_keys *keys, enum hr_key key);
+
 struct hr_profile_options {
-	bool inlines; /* inlined functions are frames of their own */
+	bool merged[HR_KEY_COUNT]; /* samples that differ only in these are counted together */
+	bool inlines;		   /* inlined functions are frames of their own */
 	unsigned int max_stack;
 };
 
@@ -85,6 +106,7 @@ void hr_add_folded_stacks(struct hr_buf *out, struct hr_event_profile *profile, 
 struct hr_hot_list_options {
 	double least_percent; /* rows below it are left out */
 	bool callers;
+	struct hr_keys keys;
 };
 
 /* The table of hot symbols, each with the tree of its callers. */
