@@ -2,10 +2,10 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
 #include "driver/command.h"
+#include "driver/piped_input.h"
 
 const char hr_read_options_help[] =
 	"\nThe recording:\n"
@@ -95,17 +95,14 @@ struct hr_error *hr_read_options_finish(struct hr_read_options *options, int arg
 	return hr_filter_init(&filter, &options->filter, NULL);
 }
 
-static bool input_is_pipe(void)
-{
-	struct stat status;
-
-	return !fstat(STDIN_FILENO, &status) && S_ISFIFO(status.st_mode);
-}
-
 /* perf reads a pipe whenever it is given one; a script's idle standard input would then hang us. */
 static const char *default_path(void)
 {
-	return input_is_pipe() && access("perf.data", F_OK) ? "-" : "perf.data";
+	/* In this order, a writer that ends meanwhile is not missed. */
+	return hr_input_is_pipe() && (access("perf.data", F_OK) || hr_input_is_from_sibling() ||
+				      hr_input_holds_recording())
+		       ? "-"
+		       : "perf.data";
 }
 
 static void on_first_interrupt(int signal HR_UNUSED)
@@ -140,14 +137,22 @@ struct hr_error *hr_reading_open(struct hr_reading *reading, const struct hr_rea
 	hr_text_output_init(&reading->output, STDOUT_FILENO);
 	session.log = &reading->progress.log;
 	session.path = session.path ?: default_path();
-	if (!strcmp(session.path, "-") && input_is_pipe())
+	if (!strcmp(session.path, "-") && hr_input_is_pipe())
 		outlast_recorder();
 	error = hr_session_open(&session, &reading->session);
+	if (error && !options->session.path && !access("perf.data", F_OK) &&
+	    !strcmp(session.path, "-"))
+		return hr_error_append(error,
+				       "\nFor the file in place of the pipe, give -i perf.data.");
 	if (error && !options->session.path &&
 	    (error->code == ENOENT || !strcmp(session.path, "-")))
 		return hr_error_append(error, "\nThere is no perf.data here: make one with "
 					      "`hookrec record`, or name a recording with -i.");
 	HR_TRY(error);
+	reading->passed_pipe_over =
+		!options->session.path && strcmp(session.path, "-") != 0 && hr_input_is_pipe();
+	if (session.symfs && access(session.symfs, F_OK))
+		hr_warn(session.log, "--symfs %s: %s", session.symfs, strerror(errno));
 	reading->header = hr_session_header(reading->session);
 	reading->machine = hr_session_machine(reading->session);
 	hr_reader_watch(hr_session_reader(reading->session), hr_progress_update,
@@ -190,6 +195,9 @@ bool hr_reading_takes(struct hr_reading *reading, const struct hr_sample *sample
 void hr_reading_close(struct hr_reading *reading)
 {
 	hr_progress_clear(&reading->progress);
+	if (reading->passed_pipe_over && hr_input_holds_recording())
+		hr_warn(&reading->progress.log,
+			"this was perf.data; for the recording on standard input, give -i -");
 	hr_text_output_deinit(&reading->output);
 	hr_filter_deinit(&reading->filter);
 	hr_itrace_close_ptr(&reading->itrace);

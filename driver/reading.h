@@ -74,6 +74,7 @@ struct hr_reading {
 	struct hr_filter filter;
 	struct hr_progress progress;
 	struct hr_text_output output; /* standard output */
+	bool passed_pipe_over;	      /* for the perf.data that is here */
 	bool trace_wanted;	      /* an option asked for the decoding */
 	bool used_records;	      /* something beside the trace has been shown */
 };

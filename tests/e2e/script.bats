@@ -89,6 +89,22 @@ same_as_perf() {
 	same_as_perf ours.data -S spin
 }
 
+@test "a pipeline is read in place of an old perf.data, and an idle pipe is not" {
+	"$TOOLS/made_up_recording" shuffled 3 >perf.data
+	"$TOOLS/made_up_recording" shuffled 5 >new.data
+	assert_equal "$({ sleep 0.3 && cat new.data; } | "$HOOKREC" script -F time | wc -l)" 5
+	mkfifo input
+	local fd
+	exec {fd}<>input
+	assert_equal "$(timeout 60 "$HOOKREC" script -F time <input | wc -l)" 3
+	exec {fd}>&-
+	# The writer has gone by the time that the reader starts.
+	assert_equal "$({ cat new.data && touch sent; } | {
+		wait_until test -e sent
+		"$HOOKREC" script -F time | wc -l
+	})" 5
+}
+
 @test "every public recording reads alike by name and through a pipe" {
 	need_shared traces/public
 	local file
