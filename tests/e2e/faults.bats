@@ -250,11 +250,11 @@ count_in_a_row() {
 
 # With a stand-alone tool and in several rows, as each run spends most of its time compiling, or
 # waiting for the kernel to detach.
-@test "200 runs in a row count exactly, and leave nothing" {
+@test "200 runs, in 20 rows at once, count exactly, and leave nothing" {
 	local row rows=()
 	"$HOOKREC" build "$DATA/count.c" "-Dcount_getppid=$PROGRAM" -DTARGET -o tool
-	for row in 1 2 3 4 5; do
-		count_in_a_row "$row" 5 3>&- &
+	for row in {1..20}; do
+		count_in_a_row "$row" 20 3>&- &
 		rows+=($!)
 	done
 	for row in "${rows[@]}"; do
