@@ -125,6 +125,7 @@ hottest_line() {
 	assert_matches "${lines[0]}" '^# bpf_prog_[0-9a-f]{16}_churn: [0-9]+ samples'
 	assert_matches "$(hottest_line <<<"$output")" '^ +(9[0-9]|100)\.[0-9]+% .* 8 .*2654435761u'
 	assert_contains "$output" "total = x;"
+	assert_equal "$(awk '/[0-9]  $/' <<<"$output")" ""
 	hr report --folded
 	assert_matches "$output" ';bpf_prog_[0-9a-f]{16}_churn [0-9]+'
 }

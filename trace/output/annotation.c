@@ -170,11 +170,28 @@ static int compare_rows(const void *first, const void *second)
 	return a->included - b->included ?: strcmp(a->source.file, b->source.file) ?: HR_COMPARE(a->source.line, b->source.line);
 }
 
+static bool is_counted(const struct row *row)
+{
+	return row->counts.self || row->counts.below;
+}
+
+/* The file is gone, or was a built-in header, whose text BTF does not hold. */
+static bool lacks_text(struct hr_annotation *self, const struct row *row)
+{
+	const char *text = hr_source_text(&self->files, &row->source);
+
+	return row->source.file && (!text || !*text);
+}
+
 static void write_row(struct hr_annotation *self, const struct listing *listing,
 		      const struct row *row, struct hr_buf *out)
 {
 	const char *text = hr_source_text(&self->files, &row->source);
 
+	if (!row->source.line)
+		text = "(code of no one line)";
+	else if (is_counted(row) && lacks_text(self, row))
+		text = "(no source text)";
 	if (row->counts.self)
 		hr_buf_printf(out, "%8.2f%% %9" PRIu64,
 			      100.0 * (double)row->counts.self / (double)listing->total.self,
@@ -188,7 +205,7 @@ static void write_row(struct hr_annotation *self, const struct listing *listing,
 	if (!row->source.file)
 		hr_buf_printf(out, "  +0x%" PRIx64 "\n", row->offset);
 	else
-		hr_buf_printf(out, " %6u  %s\n", row->source.line, !row->source.line ? "(code of no one line)" : text ?: "");
+		hr_buf_printf(out, " %6u  %s\n", row->source.line, text ?: "");
 }
 
 /* The lines between two rows, where the source file is at hand. */
@@ -226,6 +243,8 @@ static void write_listing(struct hr_annotation *self, struct listing *listing, s
 			add_counts(&row[1].counts, row->counts);
 			continue;
 		}
+		if (!is_counted(row) && lacks_text(self, row))
+			continue;
 		if (!previous || strcmp(previous->source.file ?: "", file ?: ""))
 			hr_buf_printf(out, "# %s\n",
 				      file ?: "no line information; offsets in the function:");
