@@ -70,3 +70,6 @@ struct hr_mock_shim {
 void hr_shim_add_mock(struct hr_buf *text, const struct hr_mock_shim *shim);
 /* Links those and the fixed shims into the module, and inlines them. */
 HR_MUST_USE struct hr_error *hr_shims_link(LLVMModuleRef module, struct hr_buf *text);
+
+/* Points accesses through `struct NAME___FLAVOR` at the members of `struct NAME`. */
+HR_MUST_USE struct hr_error *hr_test_resolve_flavors(LLVMModuleRef module);

@@ -195,6 +195,7 @@ struct hr_error *hr_test_survey(LLVMModuleRef module, void *context)
 {
 	struct hr_test_plan *plan = context;
 
+	HR_TRY(hr_test_resolve_flavors(module));
 	HR_FOR_EACH_GLOBAL(global, module)
 		if (LLVMIsDeclaration(global) && !strcmp(hr_ir_section(global), ".kconfig"))
 			fix_kconfig(plan, module, global);
