@@ -3,6 +3,7 @@
  * keep cmocka's ABI, which varies by version, out of the scripts.
  */
 #include <errno.h>
+#include <math.h>
 
 #include "driver/test/cmocka.h"
 #include "driver/test/trial.h"
@@ -53,10 +54,28 @@ void hookrec_test_ints(const char *file, int line, const char *text, int equal, 
 }
 
 void hookrec_test_floats(const char *file, int line, const char *text, int equal, double a,
-			 double b, double epsilon)
+			 double b, double epsilon, double precision)
 {
+	char shown[128];
+	/* cmocka's own test rounds to float, and takes a NaN to equal any number. */
+	bool alike = a == b || fabs(a - b) <= epsilon || (isnan(a) && isnan(b)) ||
+		     (isfinite(a - b) && fabs(a - b) <= fmax(fabs(a), fabs(b)) * precision);
+
+	snprintf(shown, sizeof(shown), "%.15g %s %.15g, within %g", a, equal ? "!=" : "==", b,
+		 epsilon);
 	begin(file, line, text);
-	(equal ? _assert_float_equal : _assert_float_not_equal)(a, b, epsilon, NOWHERE);
+	_assert_true(alike == equal, shown, NOWHERE);
+	end();
+}
+
+void hookrec_test_return_code(const char *file, int line, const char *text, long code, int error)
+{
+	char shown[128];
+
+	snprintf(shown, sizeof(shown), error > 0 ? "%ld < 0, errno %d: %s" : "%ld < 0", code, error,
+		 strerror(error));
+	begin(file, line, text);
+	_assert_true(code >= 0, shown, NOWHERE);
 	end();
 }
 

@@ -7,35 +7,55 @@ enum {
 	CACHED_IDS = 256
 };
 
-/* Looked up once for each helper, since programs call them in loops. */
 struct target {
 	const char *name;
+	const struct hr_helper_output *output;
 	hr_emulated_helper *emulated;
 	hook_helper *for_hooks;
 };
 
-static struct target find_target(uint64_t id)
+/* Filled before the tests' processes start: searching by name would touch many pages in each. */
+static struct target cache[CACHED_IDS];
+
+static struct target look_up(const char *name)
 {
-	struct target target = { .name = hr_test_plan_helper(&hr_trial.suite->plan, id) };
+	struct target target = { name, hr_helper_output(name), hr_emulator_find(name), NULL };
 	char symbol[128];
 
-	if (!target.name)
-		hr_trial_check(hr_error_new("helper number %llu is unknown, so it cannot be mocked",
-					    (unsigned long long)id));
-	if (!strcmp(target.name, HR_ASSEMBLY))
-		hr_trial_check(hr_error_new("the program uses BPF inline assembly that cannot run "
-					    "natively; write it in C, or use --engine=kernel"));
-	target.emulated = hr_emulator_find(target.name);
-	snprintf(symbol, sizeof(symbol), HR_NATIVE_HELPER_PREFIX "%s", target.name);
-	if (strstr(target.name, "map_"))
+	snprintf(symbol, sizeof(symbol), HR_NATIVE_HELPER_PREFIX "%s", name);
+	if (strstr(name, "map_"))
 		target.for_hooks = hr_hooks_resolve(symbol);
 	return target;
 }
 
-static long use_mock(const struct hr_mock *mock, const union hr_argument *arguments)
+void hr_trial_look_up_helpers(const struct hr_suite *suite)
 {
-	const struct hr_helper_output *output = hr_helper_output(mock->name);
+	for (uint64_t id = 0; id < CACHED_IDS; id++) {
+		const char *name = hr_test_plan_helper(&suite->plan, id);
 
+		cache[id] = name && strcmp(name, HR_ASSEMBLY) != 0 ? look_up(name)
+								   : (struct target){ 0 };
+	}
+}
+
+static struct target find_target(uint64_t id)
+{
+	const char *name;
+
+	if (id < CACHED_IDS && cache[id].name)
+		return cache[id];
+	if (!(name = hr_test_plan_helper(&hr_trial.suite->plan, id)))
+		hr_trial_check(hr_error_new("helper number %llu is unknown, so it cannot be mocked",
+					    (unsigned long long)id));
+	if (!strcmp(name, HR_ASSEMBLY))
+		hr_trial_check(hr_error_new("the program uses BPF inline assembly that cannot run "
+					    "natively; write it in C, or use --engine=kernel"));
+	return look_up(name);
+}
+
+static long use_mock(const struct hr_mock *mock, const struct hr_helper_output *output,
+		     const union hr_argument *arguments)
+{
 	if (output && (mock->data || !output->also_input)) {
 		size_t size = arguments[output->size].u32;
 
@@ -49,19 +69,16 @@ static long use_mock(const struct hr_mock *mock, const union hr_argument *argume
 
 static long call_helper(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t id)
 {
-	static struct target cache[CACHED_IDS];
 	const union hr_argument arguments[] = { { a }, { b }, { c }, { d }, { e } };
-	struct target target = id < CACHED_IDS && cache[id].name ? cache[id] : find_target(id);
+	struct target target = find_target(id);
 	const struct hr_mock *mock;
 	long result;
 
-	if (id < CACHED_IDS)
-		cache[id] = target;
 	/* A test looks at the real maps, in either engine, whatever it has mocked for programs. */
 	if (target.for_hooks && !hr_trial.verdict->running)
 		return target.for_hooks(a, b, c, d, e);
 	if ((mock = hr_mocks_take(&hr_trial.mocks, target.name)))
-		return use_mock(mock, arguments);
+		return use_mock(mock, target.output, arguments);
 	if (!target.emulated)
 		hr_trial_check(hr_mock_missing(target.name));
 	result = target.emulated(&hr_trial.emulator, arguments);
@@ -92,6 +109,8 @@ unsigned long hookrec_test_take_mock(const char *name, const char *file, int lin
 
 static void refuse_exit(int status)
 {
+	if (!hr_trial.verdict->at[0])
+		hr_trial_at(hr_trial.attempt->test->file, hr_trial.attempt->test->line);
 	hr_trial_check(hr_error_new("the test went on to call exit(%d)", status));
 }
 
@@ -117,6 +136,7 @@ void *hr_trial_resolve(const char *name)
 		ENTRY(hookrec_test_mock),
 		ENTRY(hookrec_test_print),
 		ENTRY(hookrec_test_range),
+		ENTRY(hookrec_test_return_code),
 		ENTRY(hookrec_test_run),
 		ENTRY(hookrec_test_run_packet),
 		ENTRY(hookrec_test_set),

@@ -17,7 +17,7 @@ struct hr_attempt {
 	struct hr_suite *suite;
 	const struct hr_script_function *test;
 	const struct hr_engine *engine;
-	struct hr_hooks *hooks; /* from hr_trial_create_hooks() */
+	struct hr_hooks *hooks; /* from hr_trial_prepare() */
 	uint64_t timeout_ns;
 	/* The test of the next attempt, if that is otherwise the same; it gets ready meanwhile. */
 	const struct hr_script_function *next;

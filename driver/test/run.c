@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include "base/btf_image.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "driver/test/lcov.h"
@@ -87,6 +88,9 @@ static struct hr_error *open_files(struct hr_test_run *run, struct files *files)
 			hr_log(run->options.source.log, HR_WARNING, "%s cannot be tested: %s",
 			       file->path, file->error->message);
 	}
+	/* Each test's process would have to copy its page tables. */
+	if (!run->options.kernel)
+		hr_btf_image_forget();
 	hr_source_release_compiler();
 	HR_VEC_FOR_EACH(pattern, &run->filters)
 		HR_TRY(check_filter(files, *pattern));
@@ -108,7 +112,7 @@ static struct hr_error *run_suite(struct hr_test_run *run, const struct files *f
 {
 	HR_CLEANUP(hr_hooks_destroy_ptr) struct hr_hooks *hooks = NULL;
 
-	HR_TRY(hr_trial_create_hooks(suite, &hooks));
+	HR_TRY(hr_trial_prepare(suite, run->engines == HR_ENGINES_NATIVE, &hooks));
 	HR_VEC_FOR_EACH(rejection, &suite->rejections) {
 		HR_AUTO_FREE char *name =
 			HR_OR_NOMEM(hr_format("verifying %s", rejection->program));

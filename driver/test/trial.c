@@ -18,6 +18,9 @@ enum {
 
 struct hr_trial hr_trial;
 
+/* The parent made the native maps and left them empty, so each child has fresh copies. */
+static bool inherits_maps;
+
 static const char *function_at(const ucontext_t *context)
 {
 	const struct hr_script *script = hr_trial.suite->script;
@@ -61,18 +64,17 @@ static void on_crash(int signal, siginfo_t *info, void *context)
 	raise(signal);
 }
 
-static struct hr_error *catch_crashes(void)
+static void catch_crashes(void)
 {
+	static char memory[SIGNAL_STACK_SIZE];
 	static const int signals[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS };
 	struct sigaction action = { .sa_sigaction = on_crash,
 				    .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND };
-	stack_t stack = { .ss_sp = HR_OR_NOMEM(malloc(SIGNAL_STACK_SIZE)),
-			  .ss_size = SIGNAL_STACK_SIZE };
+	stack_t stack = { .ss_sp = memory, .ss_size = sizeof(memory) };
 
 	sigaltstack(&stack, NULL);
 	HR_ARRAY_FOR_EACH(signal, signals)
 		sigaction(*signal, &action, NULL);
-	return NULL;
 }
 
 static struct hr_error *fill_slot(void *context HR_UNUSED, const char *name, uint32_t index,
@@ -114,14 +116,20 @@ static void fail_for_hooks(struct hr_error *error)
 				    error->message));
 }
 
-struct hr_error *hr_trial_create_hooks(const struct hr_suite *suite, struct hr_hooks **hooks)
+struct hr_error *hr_trial_prepare(const struct hr_suite *suite, bool only_native,
+				  struct hr_hooks **hooks)
 {
 	struct hr_hooks_options options = { .log = suite->log,
 					    .current_cpu = current_cpu,
 					    .fail = fail_for_hooks };
+	HR_AUTO_ERROR struct hr_error *left_to_the_tests = NULL;
 
 	HR_TRY(hr_hooks_create(&options, hooks));
-	return hr_hooks_add(*hooks, suite->script, hr_object_bpf(suite->object));
+	HR_TRY(hr_hooks_add(*hooks, suite->script, hr_object_bpf(suite->object)));
+	hr_trial_look_up_helpers(suite);
+	hr_trial.hooks = *hooks;
+	inherits_maps = only_native && !(left_to_the_tests = hr_native_engine.start());
+	return NULL;
 }
 
 static struct hr_error *set_up(const struct hr_attempt *attempt)
@@ -149,19 +157,20 @@ static struct hr_error *set_up(const struct hr_attempt *attempt)
 		.fail = hr_trial_check,
 		.perf_output = hr_events_add,
 	};
-	HR_TRY(hr_trial.engine->start());
+	if (!inherits_maps)
+		HR_TRY(hr_trial.engine->start());
 	/* Lines survive a time-out, and keep their order with standard error. */
 	setvbuf(stdout, NULL, _IOLBF, 0);
-	HR_TRY(catch_crashes());
+	catch_crashes();
 	return hr_for_each_initial_slot(suite->script, hr_object_bpf(suite->object), fill_slot,
 					NULL);
 }
 
-void hr_trial_run(void **state HR_UNUSED)
+void hr_trial_run(void **state)
 {
 	hr_trial_check(set_up(hr_trial.attempt));
 	hr_attempt_wait_for_turn();
-	hr_emulator_call(hr_trial.attempt->test->address, (uintptr_t)&hr_trial, 0, 0, 0);
+	hr_emulator_call(hr_trial.attempt->test->address, (uintptr_t)state, 0, 0, 0);
 	hr_trial.verdict->at[0] = 0;
 	hr_trial_check(hr_mocks_check_used(&hr_trial.mocks));
 }

@@ -47,9 +47,13 @@ extern struct hr_trial hr_trial;
 /* For hr_source_options: what a test may call. */
 void *hr_trial_resolve(const char *name);
 
-/* In the parent, once for a suite's tests. `hooks` is to be destroyed even after a failure. */
-HR_MUST_USE struct hr_error *hr_trial_create_hooks(const struct hr_suite *suite,
-						   struct hr_hooks **hooks);
+/*
+ * In the parent, once for a suite's tests: does what each of their processes would do alike.
+ * `hooks` is to be destroyed even after a failure.
+ */
+HR_MUST_USE struct hr_error *hr_trial_prepare(const struct hr_suite *suite, bool only_native,
+					      struct hr_hooks **hooks);
+void hr_trial_look_up_helpers(const struct hr_suite *suite);
 
 /* Sets up and runs the test; cmocka calls it. */
 void hr_trial_run(void **state);

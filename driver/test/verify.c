@@ -2,8 +2,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 
-#include "driver/test/suite.h"
-#include "hooks/hooks.h"
+#include "driver/test/trial.h"
 
 /* Loads one program, or all of them. Program arrays stay empty, so that one can load alone. */
 static struct hr_error *load(const struct hr_script *script, const struct hr_suite_options *options,
@@ -47,7 +46,8 @@ struct hr_error *hr_suite_verify(struct hr_suite *suite, const struct hr_suite_o
 
 	if (!suite->plan.programs.count)
 		return NULL;
-	source.resolve = hr_hooks_resolve;
+	/* Event hooks may hold assertions. */
+	source.resolve = hr_trial_resolve;
 	/* The first compile has shown the warnings. */
 	source.log = NULL;
 	error = hr_source_open(suite->path, &source, &script);

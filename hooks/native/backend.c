@@ -3,8 +3,21 @@
 #include <bpf/btf.h>
 #include <errno.h>
 
+/* On an empty queue a program's helper zeroes the value, but the system call leaves it alone. */
+static int take(struct hr_map *map, void *value, int (*how)(struct hr_native_map *, void *))
+{
+	HR_AUTO_FREE void *copy = malloc(map->value_size ?: 1);
+	int result = copy ? how(map->backend, copy) : -ENOMEM;
+
+	if (!result)
+		memcpy(value, copy, map->value_size);
+	return result;
+}
+
 static int lookup(struct hr_map *map, const void *key, void *value)
 {
+	if (map->type == BPF_MAP_TYPE_QUEUE || map->type == BPF_MAP_TYPE_STACK)
+		return take(map, value, hr_native_map_peek);
 	return hr_native_map_read(map->backend, key, value);
 }
 
@@ -27,7 +40,7 @@ static int next_key(struct hr_map *map, const void *key, void *next)
 
 static int pop(struct hr_map *map, void *value)
 {
-	return hr_native_map_pop(map->backend, value);
+	return take(map, value, hr_native_map_pop);
 }
 
 static void *address(struct hr_map *map, const void *key, uint32_t cpu)

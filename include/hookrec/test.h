@@ -33,7 +33,8 @@ void hookrec_test_true(const char *file, int line, const char *text, int holds,
 void hookrec_test_ints(const char *file, int line, const char *text, int equal, unsigned long a,
 		       unsigned long b);
 void hookrec_test_floats(const char *file, int line, const char *text, int equal, double a,
-			 double b, double epsilon);
+			 double b, double epsilon, double precision);
+void hookrec_test_return_code(const char *file, int line, const char *text, long code, int error);
 void hookrec_test_strings(const char *file, int line, const char *text, int equal, const char *a,
 			  const char *b);
 void hookrec_test_memory(const char *file, int line, const char *text, int equal, const void *a,
@@ -84,6 +85,9 @@ __attribute__((format(printf, 1, 2))) void hookrec_test_print(const char *format
 #define will_return_data(function, value, data, size)                                              \
 	hookrec_test_mock(#function, __builtin_FILE(), __builtin_LINE(), (long)(value), 1, data,   \
 			  size)
+#define will_return_int(function, value) will_return(function, value)
+#define will_return_uint(function, value) will_return(function, value)
+#define will_return_ptr(function, value) will_return(function, value)
 #define mock_type(type) ((type)hookrec_test_take_mock(__func__, __builtin_FILE(), __builtin_LINE()))
 #define mock_ptr_type(type) mock_type(type)
 
@@ -100,9 +104,8 @@ __attribute__((format(printf, 1, 2))) void hookrec_test_print(const char *format
 	hookrec_test_true(__builtin_FILE(), __builtin_LINE(), "assert_null(" #value ")", 0,        \
 			  (long)(value))
 #define assert_return_code(code, error)                                                            \
-	hookrec_test_range(__builtin_FILE(), __builtin_LINE(),                                     \
-			   "assert_return_code(" #code ", " #error ")", 1, (long)(code), 0,        \
-			   __LONG_MAX__)
+	hookrec_test_return_code(__builtin_FILE(), __builtin_LINE(),                               \
+				 "assert_return_code(" #code ", " #error ")", code, error)
 
 #define assert_int_equal(a, b)                                                                     \
 	hookrec_test_ints(__builtin_FILE(), __builtin_LINE(), "assert_int_equal(" #a ", " #b ")",  \
@@ -125,10 +128,20 @@ __attribute__((format(printf, 1, 2))) void hookrec_test_print(const char *format
 
 #define assert_float_equal(a, b, epsilon)                                                          \
 	hookrec_test_floats(__builtin_FILE(), __builtin_LINE(),                                    \
-			    "assert_float_equal(" #a ", " #b ")", 1, a, b, epsilon)
+			    "assert_float_equal(" #a ", " #b ")", 1, a, b, epsilon,                \
+			    __FLT_EPSILON__)
 #define assert_float_not_equal(a, b, epsilon)                                                      \
 	hookrec_test_floats(__builtin_FILE(), __builtin_LINE(),                                    \
-			    "assert_float_not_equal(" #a ", " #b ")", 0, a, b, epsilon)
+			    "assert_float_not_equal(" #a ", " #b ")", 0, a, b, epsilon,            \
+			    __FLT_EPSILON__)
+#define assert_double_equal(a, b, epsilon)                                                         \
+	hookrec_test_floats(__builtin_FILE(), __builtin_LINE(),                                    \
+			    "assert_double_equal(" #a ", " #b ")", 1, a, b, epsilon,               \
+			    __DBL_EPSILON__)
+#define assert_double_not_equal(a, b, epsilon)                                                     \
+	hookrec_test_floats(__builtin_FILE(), __builtin_LINE(),                                    \
+			    "assert_double_not_equal(" #a ", " #b ")", 0, a, b, epsilon,           \
+			    __DBL_EPSILON__)
 
 #define assert_string_equal(a, b)                                                                  \
 	hookrec_test_strings(__builtin_FILE(), __builtin_LINE(),                                   \
@@ -166,6 +179,13 @@ __attribute__((format(printf, 1, 2))) void hookrec_test_print(const char *format
 	hookrec_test_set(__builtin_FILE(), __builtin_LINE(),                                       \
 			 "assert_not_in_set(" #value ", " #values ")", 0, (long)(value), values,   \
 			 count)
+
+/* cmocka's other names, which its users write out of habit. */
+#define WILL_RETURN_ALWAYS HOOKREC_ALWAYS
+#define WILL_RETURN_ONCE HOOKREC_MAYBE
+#define LargestIntegralType unsigned long
+#define cast_to_largest_integral_type(value) ((unsigned long)(value))
+#define cast_ptr_to_largest_integral_type(value) ((unsigned long)(value))
 
 #define fail_msg(...) hookrec_test_fail(__builtin_FILE(), __builtin_LINE(), __VA_ARGS__)
 

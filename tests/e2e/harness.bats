@@ -32,6 +32,10 @@ line_of() {
 	assert_passes_in_both "$DATA/events.c"
 }
 
+@test "reads through CO-RE flavors find the members of the struct that a test builds" {
+	assert_passes_in_both "$DATA/flavors.c"
+}
+
 @test "random map operations give the same results in both engines" {
 	assert_passes_in_both -DCPUS="$(nproc)" "$DATA/random_maps.c"
 }
@@ -100,6 +104,16 @@ check_failures() {
 @test "each kind of failure is named, and fails only its own test, in the kernel" {
 	need_root
 	check_failures kernel
+}
+
+@test "cmocka's state, counts and comparisons of numbers work as its users expect" {
+	cp "$DATA/cmocka.c" .
+	hr test --engine=native cmocka.c
+	assert_equal "${lines[-1]}" "3 passed, 4 failed"
+	assert_contains "$(section bad_nan)" "nan != 1.5, within 0.1"
+	assert_contains "$(section bad_double)" "16777216 != 16777217"
+	assert_contains "$(section bad_code)" "-1 < 0, errno 2: No such file or directory"
+	assert_contains "$(section bad_exit)" "cmocka.c:$(line_of 'TEST(bad_exit)' cmocka.c): "
 }
 
 @test "a test that hangs times out, with what it printed, and leaves no child" {
@@ -172,6 +186,25 @@ check_failures() {
 	assert_matches "$(section result)" "engines disagree.*native: differ.c:10: 'echo' returns 0.*kernel: .* returns 1"
 	assert_contains "$(section map)" "map 'seen' holds"
 	assert_contains "$(section global)" "'kept' is"
+}
+
+@test "a test's own look at an empty queue, and an assertion in a hook, suit both engines" {
+	cat >own.c <<-'END'
+		struct { __uint(type, BPF_MAP_TYPE_QUEUE); __uint(max_entries, 2); __type(value, int); } queue SEC(".maps");
+		struct { __uint(type, BPF_MAP_TYPE_RINGBUF); __uint(max_entries, 65536); } ring SEC(".maps");
+		SEC("raw_tp/sys_enter") int emit(void *ctx) { return bpf_ringbuf_output(&ring, &(int){ 5 }, 4, 0); }
+		SEC("perfhook:event/ring") void check(void *ctx, int *value) { assert_int_equal(*value, 5); }
+		SEC("perfhook:test") void empty(void)
+		{
+			int value = 7;
+
+			assert_int_equal(bpf_map_peek_elem(&queue, &value), -2);
+			assert_int_equal(bpf_map_pop_elem(&queue, &value), -2);
+			assert_int_equal(value, 7);
+			assert_int_equal(hookrec_run(emit, NULL, 0), 0);
+		}
+	END
+	assert_passes_in_both own.c
 }
 
 @test "what one engine cannot run is said, and the other still runs it" {
