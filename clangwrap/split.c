@@ -181,6 +181,11 @@ static struct hr_error *list_programs(struct hr_unit *unit, const struct hr_reac
 					   hr_ir_name(function));
 		if (!hr_is_program(function))
 			continue;
+		if (!strcmp(hr_ir_name(function), hr_ir_section(function)))
+			return hr_error_at(hr_ir_location(function),
+					   "program '%s' has the name of its section, which ELF "
+					   "does not allow; rename the function",
+					   hr_ir_name(function));
 		/* libbpf refuses static programs and maps. */
 		LLVMSetLinkage(function, LLVMExternalLinkage);
 		HR_TRY(describe(function, HR_OR_NOMEM(HR_VEC_ADD(&unit->programs))));

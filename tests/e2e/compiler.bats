@@ -430,6 +430,7 @@ refused() {
 @test "what BPF cannot express is refused at its line" {
 	refused "x.c:1:" "stack limit" <<<'SEC("raw_tp/sys_enter") int f(void *c) { char b[600]; bpf_get_current_comm(b, 600); return b[9]; }'
 	assert_lacks "$stderr" mllvm
+	refused "x.c:1:" "rename the function" <<<'SEC("tc") int tc(void *ctx) { return 0; }'
 	refused "x.c:2:" "no floating point" <<<$'double d;\nSEC("raw_tp/sys_enter") int f(void *c) { d *= 1.5; return 0; }'
 }
 
