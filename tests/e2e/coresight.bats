@@ -45,7 +45,7 @@ same_as_perf() {
 }
 
 @test "every form of recording decodes to the executed path" {
-	for form in -v0 -v1 -v2 -r -e "-e -r" "-e -r -v2" -lsplit "-r -lsplit" -lbare "-e -r -lbare" -lsnapshot; do
+	for form in -v0 -v1 -v2 -r -e "-e -r" "-e -r -v2" -lsplit "-r -lsplit" -lbare "-e -r -lbare" -lsnapshot -R; do
 		# shellcheck disable=SC2086 # a form may be several options
 		generate $form
 		addresses | cmp - "$FILES/program.path" || fail "$form"
@@ -131,6 +131,36 @@ same_as_perf() {
 		missing lost
 		barrier lost
 	END
+}
+
+@test "random packets are gaps, whatever they do to OpenCSD, and decoding resumes" {
+	# The last three would make it spoil the heap.
+	for form in -n1 "-n2 -R" "-n3 -e -r" "-n4 -e -r -R" "-n5 -c -R" "-n6 -d8" \
+		"-n110 -e -r -R -d32" "-n116 -c -R -d4" "-n149 -d255"; do
+		# shellcheck disable=SC2086
+		generate -f noise $form
+		hr script --itrace=e
+		assert_status 0
+		assert_contains "${output,,}" packet
+		"$HOOKREC" script -D >/dev/null
+		# Random timestamps reorder the CPUs, and the generator commits nothing that is speculated.
+		[[ $form != *-[cd]* ]] || continue
+		addresses | tail -4000 | cmp - <(tail -4000 "$FILES/program.path") || fail "$form"
+	done
+}
+
+@test "a crash in OpenCSD and one in a hook are told apart" {
+	generate -f noise -n 4 -e -r -R
+	cat >crash.c <<-'END'
+		static long samples;
+		SEC("perfhook:sample") void count(void) { samples++; }
+		SEC("perfhook:record_end")
+		void finish(void) { printf("%ld samples\n", samples); *(volatile int *)8 = 1; }
+	END
+	hr script -e crash.c --itrace=i1i
+	assert_contains "$output" "$(addresses | wc -l) samples"
+	assert_contains "$stderr" "bytes that are no trace"
+	assert_contains "$stderr" "'finish'"
 }
 
 @test "missing code is named, and a trace with none fails" {

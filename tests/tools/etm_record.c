@@ -9,6 +9,8 @@
  *   -s  timestamps follow the system's counter
  *   -l split|bare|snapshot  two payloads to an AUX record; no AUX records; an overwritten ring
  *   -f overflow|truncated|garbage|mispredict|missing|barrier  spoil the second slice of the trace
+ *   -f noise -n SEED  spoil it with many bursts of random packets
+ *   -R  the unit has its return stack on        -d N  it speculates, to this depth
  */
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -16,6 +18,7 @@
 #include "base/elf.h"
 #include "base/text.h"
 #include "tests/support/etm_encoder.h"
+#include "tests/support/unit.h"
 #include "trace/decode/coresight/sources.h"
 #include "trace/perfdata/sections.h"
 #include "trace/perfdata/writer.h"
@@ -28,6 +31,7 @@ enum {
 	SLICE = 5000, /* instructions, at least, to an AUX record */
 	SYNC_PERIOD = 700,
 	IRQ_PERIOD = 397,
+	NOISE_BURSTS = 1500,
 	START_TIME = 1000000000,
 };
 
@@ -37,8 +41,8 @@ struct program {
 };
 
 static struct {
-	bool ete, raw, per_cpu, system_time;
-	uint64_t version;
+	bool ete, raw, per_cpu, system_time, return_stack;
+	uint64_t version, seed, depth;
 	const char *layout, *fault;
 	struct program user, kernel;
 	struct hr_event_set events;
@@ -84,6 +88,30 @@ static void take_exception(struct etm_encoder *encoder, unsigned int number, uin
 		etm_trace_on(encoder, back);
 }
 
+/* Mostly well-formed packets in a senseless order, which get further than random bytes do. */
+static void add_noise(struct etm_encoder *encoder)
+{
+	static const char *const packets[] = {
+		"\xf7", "\xf7",	    "\xf6",	"\xdb",		"\xfd",	       "\xff",
+		"\x90", "\x91",	    "\x04",	"\x30",		"\x31",	       "\x34",
+		"\x38", "\x2d\x01", "\x2e\x01", "\x2f\x02",	"\x02\x05",    "\x71",
+		"\x80", "\xb0",	    "\x06\x05", "\x06\x1d\x90", "\x06\x5c\x90"
+	};
+	const uint64_t *path = run.user.path.items;
+
+	for (size_t burst = 0; burst < NOISE_BURSTS; burst++) {
+		etm_sync(encoder, path[random_below(&run.seed, run.user.path.count)], true);
+		for (size_t left = random_below(&run.seed, 16); left; left--) {
+			size_t kind = random_below(&run.seed, HR_ARRAY_SIZE(packets) + 2);
+
+			if (kind < HR_ARRAY_SIZE(packets))
+				hr_buf_add_str(&encoder->out, packets[kind]);
+			else
+				hr_buf_add_char(&encoder->out, random_next(&run.seed));
+		}
+	}
+}
+
 static void resync(struct etm_encoder *encoder, uint64_t next, const char *fault)
 {
 	bool overflows = !strcmp(fault, "overflow");
@@ -95,6 +123,8 @@ static void resync(struct etm_encoder *encoder, uint64_t next, const char *fault
 		hr_buf_add(&encoder->out, "\x00\x77\x13\xf7\xf7", 5);
 	else if (!strcmp(fault, "mispredict"))
 		hr_buf_add(&encoder->out, "\x90\x30", 2);
+	else if (!strcmp(fault, "noise"))
+		add_noise(encoder);
 	etm_sync(encoder, next, overflows);
 }
 
@@ -218,14 +248,15 @@ static void put_info(void)
 	hr_buf_add(&info, header, sizeof(header));
 	for (uint64_t cpu = 0; cpu < 2; cpu++) {
 		uint64_t words[9] = {
-			1 | run.per_cpu << 11 | thread_ids, /* TRCCONFIGR */
-			0x10 + 2 * cpu,			    /* TRCTRACEIDR */
-			0x28000ea1,			    /* TRCIDR0 */
-			run.ete ? 0x4100fff0 : 0x4100f414,  /* TRCIDR1 */
-			0x1088,				    /* TRCIDR2 */
-			0,				    /* TRCIDR8 */
-			0xcc,				    /* TRCAUTHSTATUS */
-			0x47705a13,			    /* ETE's TRCDEVARCH */
+			1 | run.per_cpu << 11 | run.return_stack << 12 |
+				thread_ids,		   /* TRCCONFIGR */
+			0x10 + 2 * cpu,			   /* TRCTRACEIDR */
+			0x28000ea1,			   /* TRCIDR0 */
+			run.ete ? 0x4100fff0 : 0x4100f414, /* TRCIDR1 */
+			0x1088,				   /* TRCIDR2 */
+			run.depth,			   /* TRCIDR8 */
+			0xcc,				   /* TRCAUTHSTATUS */
+			0x47705a13,			   /* ETE's TRCDEVARCH */
 		};
 		size_t count = 7 + run.ete;
 
@@ -318,12 +349,17 @@ static struct hr_error *write_recording(const char *path)
 
 static struct hr_error *generate(int argc, char **argv)
 {
-	for (int option; (option = getopt(argc, argv, "erv:k:csl:f:")) != -1;) {
+	for (int option; (option = getopt(argc, argv, "erv:k:csl:f:n:Rd:")) != -1;) {
 		run.ete |= option == 'e';
 		run.raw |= option == 'r';
 		run.per_cpu |= option == 'c';
 		run.system_time |= option == 's';
-		if (option == 'v')
+		run.return_stack |= option == 'R';
+		if (option == 'n')
+			run.seed = strtoul(optarg, NULL, 10);
+		else if (option == 'd')
+			run.depth = strtoul(optarg, NULL, 10);
+		else if (option == 'v')
 			run.version = strtoul(optarg, NULL, 10);
 		else if (option == 'l')
 			run.layout = optarg;

@@ -1,13 +1,13 @@
 #include "trace/output/tracepoints.h"
 
 #include <errno.h>
-#include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <traceevent/event-parse.h>
 
+#include "base/contain.h"
 #include "trace/frames.h"
 #include "trace/output/digits.h"
 #include "trace/perfdata/tracing_data.h"
@@ -21,8 +21,6 @@ enum {
 };
 
 static const int faults[] = { SIGSEGV, SIGBUS, SIGFPE };
-static struct sigaction displaced[HR_ARRAY_SIZE(faults)];
-static _Thread_local sigjmp_buf *volatile landing;
 
 struct hr_tracepoints {
 	struct hr_machine *machine;
@@ -35,23 +33,13 @@ struct hr_tracepoints {
 	bool catching, warned;
 };
 
-static void on_fault(int signal HR_UNUSED)
-{
-	if (landing)
-		siglongjmp(*landing, 1);
-	/* Not ours: the instruction runs again, and faults into whatever was there before. */
-	for (size_t i = 0; i < HR_ARRAY_SIZE(faults); i++)
-		sigaction(faults[i], &displaced[i], NULL);
-}
-
 static char *name_kernel_address(void *context, unsigned long long *address, char **module)
 {
 	const struct hr_tracepoints *self = context;
-	sigjmp_buf *suspended = HR_TAKE(landing);
+	HR_UNCONTAINED_SCOPE;
 	struct hr_place place;
 
 	hr_machine_find(self->machine, HR_KERNEL_PID, self->moment, *address, &place);
-	landing = suspended;
 	if (!place.symbol)
 		return NULL;
 	*address -= place.symbol_offset;
@@ -148,7 +136,6 @@ struct hr_error *hr_tracepoints_create(const struct hr_header *header, struct hr
 	HR_CLEANUP(hr_tracepoints_destroy_ptr)
 	struct hr_tracepoints *self = HR_OR_NOMEM(calloc(1, sizeof(*self)));
 	HR_CLEANUP(hr_tracing_data_deinit) struct hr_tracing_data data = { 0 };
-	const struct sigaction catcher = { .sa_handler = on_fault, .sa_flags = SA_NODEFER };
 
 	self->machine = machine;
 	self->log = log;
@@ -163,8 +150,7 @@ struct hr_error *hr_tracepoints_create(const struct hr_header *header, struct hr
 		return hr_error_nomem();
 	HR_TRY(load_formats(self, &data));
 	HR_TRY(load_strings(self->tep, data.printk_formats));
-	for (size_t i = 0; i < HR_ARRAY_SIZE(faults); i++)
-		sigaction(faults[i], &catcher, &displaced[i]);
+	hr_contain_acquire();
 	self->catching = true;
 	*tracepoints = HR_TAKE(self);
 	return NULL;
@@ -172,8 +158,8 @@ struct hr_error *hr_tracepoints_create(const struct hr_header *header, struct hr
 
 void hr_tracepoints_destroy(struct hr_tracepoints *tracepoints)
 {
-	for (size_t i = 0; i < HR_ARRAY_SIZE(faults) && tracepoints->catching; i++)
-		sigaction(faults[i], &displaced[i], NULL);
+	if (tracepoints->catching)
+		hr_contain_release();
 	if (tracepoints->record)
 		munmap(tracepoints->record, RECORD_ROOM + FENCE_SIZE);
 	if (tracepoints->tep)
@@ -196,21 +182,26 @@ static bool fields_fit(const struct tep_format_field *field, uint32_t size)
 	return true;
 }
 
+struct printing {
+	struct hr_tracepoints *self;
+	struct tep_record record;
+};
+
+static void print_record(void *context)
+{
+	struct printing *printing = context;
+
+	tep_print_event(printing->self->tep, &printing->self->text, &printing->record, "%s",
+			TEP_PRINT_INFO);
+}
+
 static bool format_record(struct hr_tracepoints *self, const struct hr_sample *sample)
 {
-	struct tep_record record = { .data = self->record,
-				     .size = (int)sample->raw_size,
-				     .cpu = sample->cpu };
-	sigjmp_buf here;
+	struct printing printing = {
+		self, { .data = self->record, .size = (int)sample->raw_size, .cpu = sample->cpu }
+	};
 
-	if (sigsetjmp(here, 0)) {
-		landing = NULL;
-		return false;
-	}
-	landing = &here;
-	tep_print_event(self->tep, &self->text, &record, "%s", TEP_PRINT_INFO);
-	landing = NULL;
-	return true;
+	return hr_contain_call(print_record, &printing);
 }
 
 static bool print_fields(struct hr_tracepoints *self, const struct hr_sample *sample)

@@ -17,7 +17,9 @@ struct decoder {
 	uint8_t id;
 	uint8_t bytes[READ_SIZE];
 
-	dcd_tree_handle_t tree;
+	dcd_tree_handle_t tree;		    /* NULL from a crash to the next sync point */
+	ocsd_trc_index_t index;		    /* how many bytes it was given */
+	struct hr_error *error;		    /* from making one */
 	const struct hr_etm_source *source; /* the tree's */
 	bool in_sync;
 	bool has_skipped; /* something else than padding, while out of sync */
@@ -50,25 +52,36 @@ void hr_etm_free_piece(void *piece)
 	free(decoder);
 }
 
-static void operate(struct decoder *decoder, ocsd_datapath_op_t operation)
+static struct hr_error *make_tree(struct decoder *decoder)
 {
-	ocsd_dt_process_data(decoder->tree, operation, 0, 0, NULL, NULL);
+	HR_CLEANUP(hr_etm_tree_destroy) dcd_tree_handle_t tree = NULL;
+	uint8_t channel;
+
+	HR_TRY(hr_etm_tree_create(false, &tree));
+	HR_TRY(hr_etm_tree_add(tree, decoder->source, OCSD_CREATE_FLG_FULL_DECODER, &channel));
+	HR_TRY(hr_etm_guard_attach(&decoder->walker.guard, decoder->source, tree, channel));
+	HR_TRY(hr_etm_walker_attach(&decoder->walker, tree));
+	decoder->tree = HR_TAKE(tree);
+	decoder->index = 0;
+	return NULL;
 }
 
 /* Bytes go to OpenCSD only from a sync point on, so that it is known what was skipped. */
 static void process(struct decoder *decoder, const uint8_t *bytes, size_t size, size_t *used)
 {
-	uint32_t count = 0;
+	ocsd_trc_index_t start = decoder->index;
+	uint32_t count;
 
-	if (OCSD_DATA_RESP_IS_CONT(
-		    ocsd_dt_process_data(decoder->tree, OCSD_OP_DATA, 0, size, bytes, &count)) &&
-	    count) {
+	decoder->index += size;
+	if (hr_etm_tree_feed(&decoder->tree, start, bytes, size, &count)) {
 		*used = count;
 		hr_etm_walker_note_refusal(&decoder->walker);
 		return;
 	}
+	if (!decoder->tree && decoder->walker.guard.end - start <= size)
+		count = decoder->walker.guard.end - start;
 	hr_etm_walker_gap(&decoder->walker, HR_GAP_BAD_PACKET);
-	operate(decoder, OCSD_OP_RESET);
+	hr_etm_tree_operate(&decoder->tree, OCSD_OP_RESET);
 	decoder->in_sync = false;
 	/* A bad packet may have swallowed the start of the next sync point. */
 	*used = HR_MIN(count ?: 1, size);
@@ -80,6 +93,8 @@ static size_t seek_sync(struct decoder *decoder, const uint8_t *bytes, size_t si
 {
 	for (size_t i = 0, ignored; i < size; i++) {
 		if (bytes[i] == 0x80 && decoder->zeros >= HR_ETM_SYNC_SIZE - 1) {
+			if (!decoder->tree && !decoder->error)
+				decoder->error = make_tree(decoder);
 			decoder->in_sync = true;
 			decoder->has_skipped = false;
 			process(decoder, (const uint8_t *)HR_ETM_SYNC, HR_ETM_SYNC_SIZE, &ignored);
@@ -105,8 +120,10 @@ static void feed(struct decoder *decoder, const uint8_t *bytes, size_t size)
 static void restart(struct decoder *decoder)
 {
 	if (decoder->in_sync) {
-		operate(decoder, OCSD_OP_EOT);
-		operate(decoder, OCSD_OP_RESET);
+		hr_etm_tree_operate(&decoder->tree, OCSD_OP_EOT);
+		hr_etm_tree_operate(&decoder->tree, OCSD_OP_RESET);
+		if (!decoder->tree)
+			hr_etm_walker_gap(&decoder->walker, HR_GAP_BAD_PACKET);
 	}
 	decoder->in_sync = decoder->has_skipped = false;
 	decoder->zeros = 0;
@@ -138,18 +155,13 @@ static void feed_frames(struct decoder *decoder, const uint8_t *bytes, size_t si
 static struct hr_error *start_part(struct decoder *decoder)
 {
 	const struct hr_etm_part *part = &decoder->stream->parts.items[decoder->next_part++];
-	uint8_t channel;
 
 	if (part->source != decoder->source) {
 		hr_etm_tree_destroy(&decoder->tree);
+		decoder->tree = NULL;
 		decoder->in_sync = false;
-		HR_TRY(hr_etm_tree_create(false, &decoder->tree));
-		HR_TRY(hr_etm_tree_add(decoder->tree, part->source, OCSD_CREATE_FLG_FULL_DECODER,
-				       &channel));
-		HR_TRY(hr_etm_guard_attach(&decoder->walker.guard, part->source, decoder->tree,
-					   channel));
-		HR_TRY(hr_etm_walker_attach(&decoder->walker, decoder->tree));
 		decoder->source = part->source;
+		HR_TRY(make_tree(decoder));
 	}
 	decoder->part = part;
 	decoder->done = part->is_garbage ? part->fragment->size : 0;
@@ -188,14 +200,16 @@ static struct hr_error *advance(struct decoder *decoder)
 					 HR_MIN(left, (uint64_t)READ_SIZE)));
 	(fragment->raw ? feed : feed_frames)(decoder, decoder->bytes + at, size);
 	decoder->done += size;
-	return NULL;
+	return HR_TAKE(decoder->error);
 }
 
 struct hr_error *hr_etm_decode(void *piece, struct hr_code_cache *code, struct hr_flow *flow,
 			       bool *more)
 {
+	HR_CLEANUP(hr_watchdog_stop) struct hr_watchdog watchdog = { 0 };
 	struct decoder *decoder = piece;
 
+	HR_TRY(hr_watchdog_start(&watchdog));
 	decoder->walker.code = code;
 	decoder->walker.flow = flow;
 	decoder->walker.first_untimed = flow->count;

@@ -7,6 +7,8 @@
 
 enum {
 	TIMESTAMP_TERM = 1 << 28, /* in the event's config */
+	DUMP_SIZE =
+		256 * HR_ETM_FRAME_SIZE, /* what one call prints well within the watchdog's time */
 };
 
 static struct hr_error *note_hardware_id(void *sources, const struct hr_record *record)
@@ -92,6 +94,8 @@ static void close_trace(struct hr_trace *trace)
 
 static void print_packet(const void *out, const char *text, int length)
 {
+	HR_UNCONTAINED_SCOPE;
+
 	hr_buf_add_char((struct hr_buf *)out, '\t');
 	hr_buf_add((struct hr_buf *)out, text, length);
 	if (length && text[length - 1] != '\n')
@@ -122,25 +126,32 @@ static struct hr_error *dump_fragment(const struct hr_etm_layout *layout,
 				      const struct hr_etm_fragment *fragment, const uint8_t *data,
 				      struct hr_buf *out)
 {
+	HR_CLEANUP(hr_watchdog_stop) struct hr_watchdog watchdog = { 0 };
 	HR_CLEANUP(hr_etm_tree_destroy) dcd_tree_handle_t tree = NULL;
 	uint64_t size = fragment->size - (fragment->raw ? 0 : fragment->size % HR_ETM_FRAME_SIZE);
 
+	HR_TRY(hr_watchdog_start(&watchdog));
 	hr_buf_printf(out, "\n. ... CoreSight %s Trace data: size %#" PRIx64 " bytes\n",
 		      hr_etm_own_source(layout, fragment)->is_ete ? "ETE" : "ETMV4I",
 		      fragment->size);
-	HR_TRY(hr_etm_tree_create(!fragment->raw, &tree));
-	HR_TRY(add_printers(layout, fragment, tree));
-	ocsd_def_errlog_set_strprint_cb(tree, out, print_packet);
 	for (uint64_t done = 0; done < size;) {
-		uint32_t used = 0;
+		uint32_t used;
 
-		if (!OCSD_DATA_RESP_IS_CONT(ocsd_dt_process_data(
-			    tree, OCSD_OP_DATA, fragment->ring_offset + done,
-			    HR_MIN(size - done, 1ull << 30), data + done, &used)) ||
-		    !used) {
-			hr_buf_add_str(out, "\tBad packet\n");
-			ocsd_dt_process_data(tree, OCSD_OP_RESET, 0, 0, NULL, NULL);
+		if (!tree) {
+			HR_TRY(hr_etm_tree_create(!fragment->raw, &tree));
+			HR_TRY(add_printers(layout, fragment, tree));
+			ocsd_def_errlog_set_strprint_cb(tree, out, print_packet);
 		}
+
+		uint32_t count = HR_MIN(size - done, (uint64_t)DUMP_SIZE);
+
+		if (!hr_etm_tree_feed(&tree, fragment->ring_offset + done, data + done, count,
+				      &used)) {
+			hr_buf_add_str(out, "\tBad packet\n");
+			hr_etm_tree_operate(&tree, OCSD_OP_RESET);
+		}
+		if (!tree)
+			used = count;
 		done += fragment->raw ? used ?: 1 : HR_ALIGN_UP(used ?: 1, HR_ETM_FRAME_SIZE);
 	}
 	return NULL;

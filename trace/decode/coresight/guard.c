@@ -1,8 +1,8 @@
 #include "trace/decode/coresight/guard.h"
 
 enum {
-	USES_RETURN_STACK = 1 << 12,
-	RETURN_STACK_SIZE = 15
+	/* Far more than a core has in flight. OpenCSD counts down any number one by one. */
+	MAX_DEPTH = 1 << 16
 };
 
 static void subtract(uint32_t *count, uint32_t amount)
@@ -26,7 +26,6 @@ static void add_atoms(struct hr_etm_guard *guard, const ocsd_etmv4_i_pkt *packet
 {
 	guard->depth += packet->atom.num;
 	guard->atoms += packet->atom.num;
-	guard->after_atoms |= packet->atom.num;
 }
 
 /* A monitor cannot drop a packet, but it sees it before the decoder does. */
@@ -42,9 +41,10 @@ static void reverse(struct hr_etm_guard *guard, ocsd_etmv4_i_pkt *packet)
 	add_atoms(guard, packet);
 	bound(guard);
 	/* All but one kind also flip the branch that is newest after the cancelled ones. */
-	if (guard->has_lost_count || !guard->limit ||
-	    guard->atoms <
-		    (uint64_t)packet->cancel_elements + (packet->type != ETM4_PKT_I_CANCEL_F1))
+	bool flips = packet->type != ETM4_PKT_I_CANCEL_F1;
+
+	if (!guard->limit || packet->cancel_elements > MAX_DEPTH ||
+	    (flips && (guard->has_lost_count || guard->atoms <= packet->cancel_elements)))
 		refuse(guard, packet);
 	subtract(&guard->depth, packet->cancel_elements);
 	subtract(&guard->atoms, packet->cancel_elements);
@@ -65,54 +65,8 @@ static void follow_exception(struct hr_etm_guard *guard, ocsd_etmv4_i_pkt *packe
 	guard->needs_address = packet->type == ETM4_PKT_I_EXCEPT;
 }
 
-static void follow_returns(struct hr_etm_guard *guard, ocsd_etmv4_i_pkt *packet)
-{
-	if (packet->type == ETM4_PKT_I_EXCEPT || packet->type >= ETE_PKT_I_PE_RESET) {
-		/* Each element that may be uncommitted may turn out to be a return. */
-		if (guard->after_atoms &&
-		    guard->returns < (guard->pops | guard->after_source) + guard->limit)
-			refuse(guard, packet);
-		subtract(&guard->returns, guard->pops);
-		guard->pops = false;
-		guard->in_exception = true;
-		/* What OpenCSD keeps across one that doubles as a branch's target is not known. */
-		if (packet->exception_info.addr_interp == 2)
-			guard->returns = 0;
-	} else if (packet->type == ETM4_PKT_I_COMMIT && !guard->limit) {
-		/* It would make the decoder lag behind the packets, and these counts with it. */
-		refuse(guard, packet);
-	} else if (is_address(packet->type)) {
-		guard->after_atoms = guard->after_source = false;
-		guard->pops &= guard->limit != 0;
-	} else if (packet->type >= ETE_PKT_I_SRC_ADDR_MATCH &&
-		   packet->type <= ETE_PKT_I_SRC_ADDR_L_64IS1) {
-		/* It may end in a return, in code that gives no range. */
-		guard->after_atoms = guard->after_source = true;
-	} else if (packet->type == ETM4_PKT_I_TRACE_INFO) {
-		guard->returns = 0;
-	}
-}
-
-void hr_etm_guard_note(struct hr_etm_guard *guard, const ocsd_generic_trace_elem *element)
-{
-	bool is_range = element->elem_type == OCSD_GEN_TRC_ELEM_INSTR_RANGE;
-	bool branched =
-		is_range && element->last_instr_exec && (guard->limit || !guard->in_exception);
-
-	guard->in_exception &= is_range;
-	if (element->elem_type == OCSD_GEN_TRC_ELEM_NO_SYNC)
-		guard->returns = 0;
-	else if (!is_range && element->elem_type != OCSD_GEN_TRC_ELEM_ADDR_NACC)
-		return;
-	subtract(&guard->returns, guard->pops);
-	guard->returns += branched && element->last_i_subtype == OCSD_S_INSTR_BR_LINK &&
-			  guard->returns < RETURN_STACK_SIZE;
-	guard->pops = branched && element->last_i_type == OCSD_INSTR_BR_INDIRECT;
-}
-
-static void watch(const void *context, ocsd_datapath_op_t operation,
-		  ocsd_trc_index_t index HR_UNUSED, const void *seen, uint32_t size HR_UNUSED,
-		  const uint8_t *bytes HR_UNUSED)
+static void watch(const void *context, ocsd_datapath_op_t operation, ocsd_trc_index_t index,
+		  const void *seen, uint32_t size, const uint8_t *bytes HR_UNUSED)
 {
 	struct hr_etm_guard *guard = (struct hr_etm_guard *)context;
 	ocsd_etmv4_i_pkt *packet = (ocsd_etmv4_i_pkt *)seen;
@@ -122,8 +76,7 @@ static void watch(const void *context, ocsd_datapath_op_t operation,
 		guard->needs_address = false;
 		return;
 	}
-	if (guard->has_return_stack)
-		follow_returns(guard, packet);
+	guard->end = index + size;
 	follow_exception(guard, packet);
 	switch ((int)packet->type) {
 	case ETM4_PKT_I_ATOM_F6 ... ETM4_PKT_I_ATOM_F3:
@@ -149,6 +102,8 @@ static void watch(const void *context, ocsd_datapath_op_t operation,
 		break;
 	case ETM4_PKT_I_TRACE_INFO:
 		guard->has_lost_count = packet->curr_spec_depth;
+		if (packet->curr_spec_depth > MAX_DEPTH)
+			refuse(guard, packet);
 		/* fall through */
 	default:
 		guard->depth = 0;
@@ -159,8 +114,7 @@ static void watch(const void *context, ocsd_datapath_op_t operation,
 struct hr_error *hr_etm_guard_attach(struct hr_etm_guard *guard, const struct hr_etm_source *source,
 				     dcd_tree_handle_t tree, uint8_t channel)
 {
-	*guard = (struct hr_etm_guard){ .limit = source->idr8,
-					.has_return_stack = source->configr & USES_RETURN_STACK };
+	*guard = (struct hr_etm_guard){ .limit = source->idr8 };
 	if (ocsd_dt_attach_packet_callback(tree, channel, OCSD_C_API_CB_PKT_MON, watch, guard))
 		return hr_error_new("OpenCSD cannot show the packets of CPU %d", source->cpu);
 	return NULL;

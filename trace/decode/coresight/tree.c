@@ -65,3 +65,47 @@ struct hr_error *hr_etm_tree_add(dcd_tree_handle_t tree, const struct hr_etm_sou
 	return hr_error_code(EINVAL, "OpenCSD cannot decode the trace unit of CPU %d: %s",
 			     source->cpu, reason);
 }
+
+struct request {
+	dcd_tree_handle_t tree;
+	ocsd_datapath_op_t operation;
+	ocsd_trc_index_t index;
+	const uint8_t *bytes;
+	uint32_t size, used;
+	ocsd_datapath_resp_t response;
+};
+
+static void run_request(void *context)
+{
+	struct request *request = context;
+
+	request->response = ocsd_dt_process_data(request->tree, request->operation, request->index,
+						 request->size, request->bytes, &request->used);
+}
+
+static bool submit(dcd_tree_handle_t *tree, struct request *request)
+{
+	request->tree = *tree;
+	if (*tree && hr_contain_call(run_request, request))
+		return OCSD_DATA_RESP_IS_CONT(request->response);
+	/* Its memory is lost: to free half-changed lists could spoil the heap. */
+	*tree = NULL;
+	return false;
+}
+
+bool hr_etm_tree_feed(dcd_tree_handle_t *tree, ocsd_trc_index_t index, const uint8_t *bytes,
+		      uint32_t size, uint32_t *used)
+{
+	struct request request = {
+		.operation = OCSD_OP_DATA, .index = index, .bytes = bytes, .size = size
+	};
+	bool goes_on = submit(tree, &request);
+
+	*used = request.used;
+	return goes_on && request.used;
+}
+
+bool hr_etm_tree_operate(dcd_tree_handle_t *tree, ocsd_datapath_op_t operation)
+{
+	return submit(tree, &(struct request){ .operation = operation });
+}

@@ -3,6 +3,7 @@
 
 #include <opencsd/c_api/opencsd_c_api.h>
 
+#include "base/contain.h"
 #include "trace/decode/coresight/sources.h"
 
 /* A tree for formatted trace or for one source's bytes. Unlike OpenCSD's own, these are locked. */
@@ -12,3 +13,11 @@ void hr_etm_tree_destroy(const dcd_tree_handle_t *tree);
 HR_MUST_USE struct hr_error *hr_etm_tree_add(dcd_tree_handle_t tree,
 					     const struct hr_etm_source *source, int kind,
 					     uint8_t *channel);
+
+/*
+ * Passes bytes, or an operation that takes none, and returns whether decoding can go on. If OpenCSD
+ * crashes or hangs, the tree is abandoned and `*tree` becomes NULL. A watchdog must be running.
+ */
+bool hr_etm_tree_feed(dcd_tree_handle_t *tree, ocsd_trc_index_t index, const uint8_t *bytes,
+		      uint32_t size, uint32_t *used);
+bool hr_etm_tree_operate(dcd_tree_handle_t *tree, ocsd_datapath_op_t operation);

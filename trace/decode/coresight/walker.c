@@ -32,6 +32,7 @@ static uint64_t other_time(const struct hr_validity *absence)
 static uint32_t read_memory(const void *context, ocsd_vaddr_t address,
 			    ocsd_mem_space_acc_t space HR_UNUSED, uint32_t size, uint8_t *bytes)
 {
+	HR_UNCONTAINED_SCOPE;
 	const struct hr_etm_walker *walker = context;
 	struct hr_code code;
 	size_t got = read_code(walker, walker->pid, walker->ns, address, bytes, size, &code);
@@ -258,10 +259,10 @@ static ocsd_datapath_resp_t on_element(const void *context, ocsd_trc_index_t ind
 				       uint8_t channel HR_UNUSED,
 				       const ocsd_generic_trace_elem *element)
 {
+	HR_UNCONTAINED_SCOPE;
 	struct hr_etm_walker *walker = (struct hr_etm_walker *)context;
 
 	hr_etm_walker_note_refusal(walker);
-	hr_etm_guard_note(&walker->guard, element);
 	switch (element->elem_type) {
 	case OCSD_GEN_TRC_ELEM_INSTR_RANGE:
 		on_range(walker, element);
