@@ -9,7 +9,8 @@ include(standalone/Runtime.cmake)
 add_executable(hookrec main.c ${runtime_source})
 target_link_libraries(hookrec PRIVATE hr_driver)
 # At a fixed address, LLVM's hundreds of thousands of pointers need no relocating at each start.
-target_link_options(hookrec PRIVATE -no-pie -Wl,--gc-sections,--as-needed)
+# Binding at once spares each test's process from doing it again.
+target_link_options(hookrec PRIVATE -no-pie -Wl,--gc-sections,--as-needed,-z,now)
 set_target_properties(hookrec PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 hookrec_warnings(hookrec)
 install(TARGETS hookrec)
