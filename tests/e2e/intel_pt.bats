@@ -8,10 +8,11 @@ setup_file() {
 	cc -O2 -g -static -o "$BATS_FILE_TMPDIR/workload" "$ROOT/tests/e2e/data/pt_workload.c"
 }
 
-# generate SETTING...: writes perf.data and truth. $KERNEL adds the code that gets replaced.
+# generate SETTING...: writes perf.data and truth. $KERNEL adds the code that gets replaced,
+# and $SEED gives other traces.
 generate() {
 	cp "$BATS_FILE_TMPDIR/workload" .
-	"$TOOLS/pt_generate" truth=truth "$@" perf.data ./workload 2 ${KERNEL:+kernel}
+	"$TOOLS/pt_generate" seed="${SEED:-1}" truth=truth "$@" perf.data ./workload 2 ${KERNEL:+kernel}
 }
 
 # Leaves the messages in $stderr.
@@ -104,11 +105,20 @@ unpack_fixture() {
 	assert_as_perf --itrace=G4L4 -F +brstack
 	assert_as_perf --itrace=GLi1000i -F +brstacksym
 	assert_contains "$(<ours)" "descend+0x"
-	# Where the interrupt is not traced, perf starts the chain at the caller.
 	generate samples=1 interrupts=100 mtc=1
 	assert_as_perf --itrace=L4 -F +brstack
+}
+
+@test "interrupts, PSB packets and the ends of records may fall anywhere" {
+	generate interrupts=10 psb=40 buffer=100 split=3 mtc=1 anywhere=1
+	assert_path_is_true
+	assert_equal "$stderr" ""
+}
+
+@test "call chains are the same whether or not interrupts are traced, also in a recursion" {
+	generate samples=1 interrupts=10 mtc=1 psb=100 anywhere=1
 	"$HOOKREC" script --itrace=G -F ip,sym >chains
-	generate samples=1 interrupts=100 mtc=1 kernel=1
+	generate samples=1 interrupts=10 mtc=1 psb=100 anywhere=1 kernel=1
 	"$HOOKREC" script --itrace=G -F ip,sym | diff - chains
 	assert_contains "$(<chains)" " main"
 }

@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/personality.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
 #include <sys/wait.h>
@@ -144,6 +145,8 @@ struct hr_error *path_trace(struct path *path, char **argv)
 
 	stay_on_this_cpu();
 	if (!(tracee->pid = fork())) {
+		/* String functions branch by alignment, and two runs should take one path. */
+		personality(ADDR_NO_RANDOMIZE);
 		if (!ptrace(PTRACE_TRACEME, 0, 0, 0))
 			execve(argv[0], argv, (char *[]){ NULL });
 		_exit(127);

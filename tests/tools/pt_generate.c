@@ -32,7 +32,7 @@ enum {
 static struct {
 	uint64_t cpus, processes, instructions, psb, buffer, seed;
 	uint64_t mtc, cyc, noretcomp, deferred, per_thread, timeless, snapshots, kernel, cpu_wide;
-	uint64_t moving, split, samples;
+	uint64_t moving, split, samples, anywhere;
 	uint64_t slice, interrupts, ratio_changes, overflows, losses, garbage;
 } set = { .cpus = 1, .processes = 1, .psb = 4096, .buffer = 256 << 10, .seed = 1 };
 
@@ -51,12 +51,15 @@ static const struct {
 	SETTING(slice),			      /* processes take turns, and move between CPUs */
 	SETTING(interrupts), SETTING(ratio_changes), SETTING(overflows),    SETTING(losses),
 	SETTING(garbage),    SETTING(samples), /* each interrupt takes a sample of `cycles` */
+	SETTING(anywhere), /* interrupts, PSBs and ends of records also come where perf 6.1 is
+			    * misled by them
+			    */
 };
 
 struct process {
 	int32_t pid;
 	size_t at;
-	size_t whole_until; /* no trace is lost before this step */
+	size_t whole_until; /* nothing interrupts it, and no trace is lost, before this step */
 	uint64_t tsc;	    /* when it last ran */
 };
 
@@ -229,7 +232,7 @@ static void execute(struct cpu *cpu, struct process *process)
 		pt_core_disable(core);
 		pt_core_spend(core, 1000);
 	} else if (process->at < path.steps.count && ip_of(process) == next + SOFT_WRITE_MARK) {
-		/* A loss in it would make a second gap, and only with some C libraries. */
+		/* A break in it would make a gap, and only with some C libraries. */
 		process->whole_until = process->at + SOFT_WRITE_LENGTH;
 	}
 }
@@ -268,6 +271,17 @@ static void announce(struct cpu *cpu, const struct process *process)
 	    (struct hr_record){ .type = PERF_RECORD_ITRACE_START, .itrace_start = { pid, pid } });
 }
 
+static bool is_interrupted(const struct process *process, uint64_t every)
+{
+	return happens(every) && process->at > process->whole_until &&
+	       (set.anywhere || path.steps.items[process->at - 1].kind != PATH_RETURN);
+}
+
+static bool may_break(const struct process *process)
+{
+	return set.anywhere || process->at > process->whole_until;
+}
+
 static void run_slice(struct cpu *cpu, struct process *process)
 {
 	struct pt_core *core = &cpu->core;
@@ -278,18 +292,20 @@ static void run_slice(struct cpu *cpu, struct process *process)
 	core->tsc += PAUSE;
 	pt_core_psb(core, 0);
 	do {
-		if (core->since_psb >= set.psb)
+		bool syncs = core->since_psb >= set.psb && may_break(process);
+
+		if (syncs)
 			pt_core_psb(core, ip_of(process));
-		if (core->on && happens(set.interrupts))
+		if (core->on && is_interrupted(process, set.interrupts) && (set.anywhere || !syncs))
 			interrupt(cpu, ip_of(process));
 		if (happens(set.ratio_changes))
 			pt_core_set_ratio(core, 8 + random_below(&set.seed, 32));
 		if (!core->on)
 			pt_core_enable(core, ip_of(process));
 		execute(cpu, process);
-		if (core->trace.size - cpu->sent >= set.buffer)
+		if (core->trace.size - cpu->sent >= set.buffer && may_break(process))
 			drain(cpu, set.split, set.snapshots ? SNAPSHOT_OVERLAP : 0);
-	} while (process->at < path.steps.count && !happens(set.slice));
+	} while (process->at < path.steps.count && !is_interrupted(process, set.slice));
 	if (core->on)
 		pt_core_interrupt(core, ip_of(process), 0);
 	if (process->at == path.steps.count)

@@ -5,7 +5,7 @@
 
 void hr_thread_stack_clear(struct hr_thread_stack *stack)
 {
-	stack->calls.count = stack->branch_count = 0;
+	stack->calls.count = stack->branch_count = stack->interrupted_at = 0;
 }
 
 void hr_thread_stack_deinit(struct hr_thread_stack *stack)
@@ -42,12 +42,16 @@ static struct hr_error *call(struct hr_thread_stack *stack, struct hr_open_call 
 struct hr_error *hr_thread_stack_follow(struct hr_thread_stack *stack, uint32_t flags,
 					uint64_t next, uint64_t to)
 {
+	uint64_t interrupted_at = stack->interrupted_at;
+
+	stack->interrupted_at = flags & HR_SAMPLE_ASYNC && flags & HR_SAMPLE_TRACE_END ? next : 0;
 	if (flags & HR_SAMPLE_CALL) {
 		if (to && to != next)
 			return call(stack, (struct hr_open_call){ next, flags & HR_SAMPLE_TRACE_END,
 								  flags & HR_SAMPLE_ASYNC });
 	} else if (flags & HR_SAMPLE_TRACE_BEGIN) {
-		return_to(stack, to);
+		if (to != interrupted_at)
+			return_to(stack, to);
 		while (stack->calls.count && stack->calls.items[stack->calls.count - 1].untraced)
 			stack->calls.count--;
 	} else if (flags & HR_SAMPLE_RETURN) {

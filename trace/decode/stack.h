@@ -14,15 +14,17 @@ struct hr_thread_stack {
 	HR_VEC(struct hr_open_call) calls;
 	struct hr_branch *branches; /* a ring */
 	size_t branch_limit, branch_count, newest;
-	uint64_t run;	     /* of unbroken trace, which all this comes from */
-	unsigned int tracks; /* that are on this thread now */
+	uint64_t
+		interrupted_at; /* where an interrupt ended the trace; no return leads back there */
+	uint64_t run;		/* of unbroken trace, which all this comes from */
+	unsigned int tracks;	/* that are on this thread now */
 	bool exited;
 };
 
 void hr_thread_stack_clear(struct hr_thread_stack *stack);
 void hr_thread_stack_deinit(struct hr_thread_stack *stack);
 
-/* `flags` are a sample's, and `next` is where a call would return. */
+/* `flags` are a sample's, and `next` is where a call or an interrupt would return. */
 HR_MUST_USE struct hr_error *hr_thread_stack_follow(struct hr_thread_stack *stack, uint32_t flags,
 						    uint64_t next, uint64_t to);
 HR_MUST_USE struct hr_error *hr_thread_stack_add_branch(struct hr_thread_stack *stack,

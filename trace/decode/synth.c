@@ -5,7 +5,7 @@
 
 enum {
 	TRACE_EDGE = HR_SAMPLE_TRACE_BEGIN | HR_SAMPLE_TRACE_END,
-	STACK_FLAGS = HR_SAMPLE_CALL | HR_SAMPLE_RETURN | HR_SAMPLE_TRACE_BEGIN,
+	STACK_FLAGS = HR_SAMPLE_CALL | HR_SAMPLE_RETURN | TRACE_EDGE,
 };
 
 static void set_period(struct hr_synth *synth)
@@ -263,7 +263,7 @@ static struct hr_error *sample_by_time(struct hr_synth *synth, struct hr_track *
 	uint64_t pace = synth->trace->timeless ? track->instructions - step->count : step->pace;
 
 	for (unsigned int done = 0; done < step->count;) {
-		if (!track->countdown || (!done && !step->first))
+		if (!track->countdown || (!done && !step->first && !track->block_was_cut))
 			track->countdown = distance_in_time(synth, track, pace + done);
 		if (track->countdown > step->count - done) {
 			track->countdown -= step->count - done;
@@ -275,6 +275,7 @@ static struct hr_error *sample_by_time(struct hr_synth *synth, struct hr_track *
 					       track->sampled_period + synth->period);
 		HR_TRY(sample_instruction(synth, track, done - 1));
 	}
+	track->block_was_cut = step->block->exit == HR_EXIT_NONE;
 	return NULL;
 }
 
@@ -357,6 +358,7 @@ static struct hr_error *take_code(struct hr_synth *synth, struct hr_track *track
 	if (synth->events.instructions && step->count)
 		HR_TRY(sample_instructions(synth, track, step));
 	if (step->kind == HR_STEP_BRANCH) {
+		track->block_was_cut = false;
 		if (HR_UNLIKELY(ends)) {
 			track->period_runs = false;
 			HR_TRY(hr_synth_end(synth, track));

@@ -26,6 +26,7 @@ struct hr_track {
 	/* For a period in time: the last one that was sampled, and how far the next sample is. */
 	uint64_t sampled_period, countdown;
 	bool period_runs;
+	bool block_was_cut; /* the last one ended for its length, so the count goes on */
 	uint64_t cycles;
 	bool cycles_are_exact, cycles_stay_exact;
 	struct hr_ipc_mark instruction_mark, branch_mark;
