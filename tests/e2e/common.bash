@@ -7,6 +7,8 @@ BUILD=${HOOKREC_BUILD:-$ROOT/build}
 HOOKREC=$BUILD/hookrec
 TOOLS=$BUILD/tests
 SHARED=${HOOKREC_SHARED:-$ROOT/../shared}
+# perf caches binaries in ~/.debug, and both tools read them there.
+export HOME=${BATS_FILE_TMPDIR:-$HOME}
 
 setup() {
 	cd "$BATS_TEST_TMPDIR" || return

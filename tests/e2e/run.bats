@@ -22,10 +22,13 @@ refuse() {
 }
 
 @test "the command gets its arguments, input, descriptors and signal state untouched" {
-	local show='printf "[%s]" "$0" "$@"; cat; ls /proc/$$/fd; grep -E "^Sig(Blk|Ign)" /proc/$$/status; ulimit -n'
+	local show='exec >seen; printf "[%s]" "$0" "$@"; cat; ls /proc/$$/fd
+		grep -E "^Sig(Blk|Ign)" /proc/$$/status; ulimit -n'
 	local command=(sh -c "$show" -e '' 'a  b' --help -- '*')
-	assert_equal "$("$HOOKREC" -q -e "$DATA/printk.c" --only-target --dump-maps=none "${command[@]}" <<<in |
-		grep -vE '^(constant|many|long|escape|stack|no arguments)')" "$("${command[@]}" <<<in)"
+	"${command[@]}" <<<in
+	mv seen wanted
+	"$HOOKREC" -q -e "$DATA/printk.c" --only-target "${command[@]}" <<<in >/dev/null
+	assert_equal "$(<seen)" "$(<wanted)"
 }
 
 @test "the command's status is passed on" {

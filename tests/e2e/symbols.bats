@@ -12,7 +12,8 @@ setup_file() {
 record() {
 	need_root
 	need_tool perf
-	perf record -q --no-buildid-cache --no-bpf-event -e cpu-clock -F 4000 -o perf.data "$@" </dev/null
+	# perf names the vdso only from its cache, which is this test's own.
+	HOME=$PWD perf record -q --no-bpf-event -e cpu-clock -F 4000 -o perf.data "$@" </dev/null
 }
 
 # Where perf 6.1 has no name for a PLT stub, or a wrong one, hookrec differs.
@@ -21,7 +22,7 @@ without_stubs() {
 }
 
 same_as_perf() {
-	perf script "$@" >perf.txt
+	HOME=$PWD perf script "$@" >perf.txt
 	"$HOOKREC" script "$@" >ours.txt
 	[[ -s ours.txt ]]
 	assert_equal "$(paste -d '\n' ours.txt perf.txt | without_stubs)" ""
