@@ -26,9 +26,11 @@ static struct hr_error *suggest_function(struct hr_error *error, const char *dia
 			hr_error_append(error, "\nNo helper or kfunc is called '%s'", name),
 			&nearest);
 	}
-	if (name && access("/usr/include/features.h", F_OK))
-		return hr_error_append(error, "\nAll but the commonest functions of libc need its "
-					      "headers; install libc6-dev");
+	if ((name || strstr(diagnostics, "' file not found")) &&
+	    access("/usr/include/features.h", F_OK))
+		return hr_error_append(error,
+				       "\nThis machine lacks libc's headers, which all but its "
+				       "commonest functions need; install libc6-dev");
 	return error;
 }
 

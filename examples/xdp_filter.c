@@ -4,9 +4,6 @@
  *
  *   hookrec -e examples/xdp_filter.c --interface eth0 --arg 203.0.113.0/24 --arg 23
  */
-#include <arpa/inet.h>
-
-#define ETH_P_IP 0x0800
 #define ETH_P_8021Q 0x8100
 #define ETH_P_8021AD 0x88a8
 #define FRAGMENT_OFFSET 0x1fff

@@ -80,6 +80,10 @@ unsigned int sleep(unsigned int seconds);
 int usleep(unsigned int microseconds);
 long syscall(long number, ...);
 
+unsigned int inet_addr(const char *text);
+int inet_pton(int family, const char *text, void *address);
+const char *inet_ntop(int family, const void *address, char *text, unsigned int size);
+
 /* libc's. Left undefined, it would be taken for the kernel's, whose members differ. */
 struct tm {
 	int tm_sec, tm_min, tm_hour, tm_mday, tm_mon, tm_year, tm_wday, tm_yday, tm_isdst;
