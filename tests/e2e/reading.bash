@@ -5,7 +5,7 @@ PROFILE=$BATS_FILE_TMPDIR/profile.data
 
 # perf mounts tracefs, which must stay its own affair.
 perf_record() {
-	unshare -m perf record -q --no-buildid-cache "$@"
+	unshare -m perf record -q "$@"
 }
 
 setup_file() {

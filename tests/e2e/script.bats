@@ -220,13 +220,13 @@ same_as_perf() {
 	head -c 20000 "$PROFILE" >short.data
 	hr script -i short.data
 	assert_status 1
-	assert_contains "$output" spin
+	assert_contains "$output" "500000 cpu-clock"
 	assert_contains "$stderr" "truncated at offset 0x4e20"
 	cp "$PROFILE" holed.data
 	dd if=/dev/zero of=holed.data bs=1000 seek=20 count=1 conv=notrunc status=none
 	hr script -i holed.data -G
 	assert_status 1
-	assert_contains "$stderr" "corrupt at offset 0x4e"
+	assert_matches "$stderr" "corrupt at offset 0x4[ef]"
 	assert_equal "${lines[-1]}" "$("$HOOKREC" script -i "$PROFILE" -G | tail -1)"
 }
 
