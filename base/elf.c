@@ -1,6 +1,5 @@
 #include "base/elf.h"
 
-#include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
@@ -54,12 +53,36 @@ static struct hr_error *read_segments(struct hr_elf *elf)
 	return NULL;
 }
 
+static bool take_build_id(struct hr_elf *elf, const Elf_Data *notes)
+{
+	return notes && notes->d_buf &&
+	       hr_build_id_from_notes(notes->d_buf, notes->d_size, &elf->build_id);
+}
+
+/* libdw's function for this would bring xz and bzip2 into every stand-alone tool. */
+static void read_build_id(struct hr_elf *elf)
+{
+	GElf_Shdr section;
+	GElf_Phdr segment;
+
+	for (Elf_Scn *at = NULL; (at = elf_nextscn(elf->handle, at));) {
+		if (gelf_getshdr(at, &section) && section.sh_type == SHT_NOTE &&
+		    take_build_id(elf, elf_getdata(at, NULL)))
+			return;
+	}
+	for (int i = 0; gelf_getphdr(elf->handle, i, &segment); i++) {
+		if (segment.p_type == PT_NOTE &&
+		    take_build_id(elf, elf_getdata_rawchunk(elf->handle, segment.p_offset,
+							    segment.p_filesz, ELF_T_NHDR)))
+			return;
+	}
+}
+
 /* Takes the mapping over. It is writable because libelf unpacks compressed sections in place. */
 static struct hr_error *adopt(const char *path, void *image, size_t size, struct hr_elf **out)
 {
 	HR_AUTO_ELF struct hr_elf *elf = calloc(1, sizeof(*elf));
 	GElf_Ehdr header;
-	const void *id;
 
 	if (!elf) {
 		munmap(image, size);
@@ -77,11 +100,7 @@ static struct hr_error *adopt(const char *path, void *image, size_t size, struct
 	elf->type = header.e_type;
 	elf->is_64 = header.e_ident[EI_CLASS] == ELFCLASS64;
 	HR_TRY(read_segments(elf));
-
-	ssize_t id_size = dwelf_elf_gnu_build_id(elf->handle, &id);
-
-	if (id_size > 0)
-		elf->build_id = hr_build_id_of(id, id_size);
+	read_build_id(elf);
 	*out = HR_TAKE(elf);
 	return NULL;
 }

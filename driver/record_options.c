@@ -6,6 +6,7 @@
 #include <zstd.h>
 
 #include "base/text.h"
+#include "driver/source.h"
 
 #define LARGEST_RING (1ull << 40)
 
@@ -174,7 +175,8 @@ HANDLER(set_compression)
 
 	if (value && (!hr_parse_u64(value, &level) || level > (uint64_t)ZSTD_maxCLevel()))
 		return hr_error_new("'%s' is no level from 0 to %d", value, ZSTD_maxCLevel());
-	options->recorder.compression = level;
+	/* A stand-alone tool leaves out zstd's slower methods, which are an eighth of its size. */
+	options->recorder.compression = hr_source_built_in() ? !!level : level;
 	return NULL;
 }
 

@@ -1,7 +1,7 @@
 /* Finds the file that a short name stands for: "libc", "ssl", "bash". */
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 
 #include "base/cursor.h"
 #include "base/file.h"
@@ -10,7 +10,8 @@
 #include "bpf/probe/machine.h"
 
 #define CACHE_MAGIC "glibc-ld.so.cache1.1"
-#define LIBRARY_FOLDERS "/lib/*-linux-*:/usr/lib/*-linux-*:/lib64:/usr/lib64:/lib:/usr/lib"
+#define LIBRARY_FOLDERS                                                                            \
+	"/lib/" HR_TRIPLET ":/usr/lib/" HR_TRIPLET ":/lib64:/usr/lib64:/lib:/usr/lib"
 
 struct search {
 	struct hr_nearest nearest;
@@ -49,27 +50,37 @@ static bool names_library(const char *name, const char *file)
 	       names_library(name, file + strlen("lib"));
 }
 
-/* Tries the files that `pattern` matches in each folder of a list like $PATH. */
-static bool try_folders(struct search *search, const char *list, const char *pattern, bool library)
+static void try_program(struct search *search, const char *folder, const char *name)
+{
+	HR_AUTO_FREE char *path = hr_format("%s/%s", folder, name);
+
+	if (path)
+		try_path(search, path);
+}
+
+/* Not by glob(), which would bring glibc's name services into every static tool. */
+static void try_library(struct search *search, const char *folder, const char *name)
+{
+	struct dirent **files = NULL;
+
+	for (int i = scandir(folder, &files, NULL, alphasort); i-- > 0; free(files[i])) {
+		if (strstr(files[i]->d_name, ".so") && names_library(name, files[i]->d_name))
+			try_program(search, folder, files[i]->d_name);
+	}
+	free(files);
+}
+
+/* `list` is like $PATH. */
+static bool try_folders(struct search *search, const char *list,
+			void (*try_folder)(struct search *, const char *, const char *))
 {
 	for (const char *at = list; at && *at && !search->found; at += *at == ':') {
-		int length = strcspn(at, ":");
-		HR_AUTO_FREE char *path = hr_format("%.*s/%s", length, at, pattern);
-		glob_t files;
+		size_t length = strcspn(at, ":");
+		HR_AUTO_FREE char *folder = strndup(at, length);
 
 		at += length;
-		if (!length || !path)
-			continue;
-		if (!library) {
-			try_path(search, path);
-		} else if (!glob(path, 0, NULL, &files)) {
-			for (size_t i = files.gl_pathc; i--;) {
-				if (names_library(search->nearest.wanted,
-						  basename(files.gl_pathv[i])))
-					try_path(search, files.gl_pathv[i]);
-			}
-			globfree(&files);
-		}
+		if (length && folder)
+			try_folder(search, folder, search->nearest.wanted);
 	}
 	return search->found;
 }
@@ -121,9 +132,9 @@ struct hr_error *hr_probe_locate(const char *name, struct hr_elf **elf)
 	if (strchr(name, '/'))
 		return open_native(name, elf);
 	if (try_path(&search, name) ||
-	    try_folders(&search, getenv("PATH") ?: "/usr/bin:/bin", name, false) ||
-	    try_folders(&search, getenv("LD_LIBRARY_PATH"), "*.so*", true) ||
-	    try_loader_cache(&search) || try_folders(&search, LIBRARY_FOLDERS, "*.so*", true)) {
+	    try_folders(&search, getenv("PATH") ?: "/usr/bin:/bin", try_program) ||
+	    try_folders(&search, getenv("LD_LIBRARY_PATH"), try_library) ||
+	    try_loader_cache(&search) || try_folders(&search, LIBRARY_FOLDERS, try_library)) {
 		*elf = search.found;
 		return NULL;
 	}

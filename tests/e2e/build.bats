@@ -45,6 +45,32 @@ write_script() {
 	assert_equal "$(grep -ci 'llvm::\|clang::' files_opened || true)" 0
 }
 
+@test "a static tool is at most 2 MiB too" {
+	hr build --static "$ROOT/examples/files_opened.c"
+	assert_status 0
+	(($(stat -c %s files_opened) <= 2 * 1024 * 1024))
+}
+
+@test "a tool compresses at any level, and unwinds through compressed debug sections" {
+	need_root
+	need_tool perf
+	cc -O2 -g -gz -fno-asynchronous-unwind-tables -o work "$BATS_TEST_DIRNAME/data/symbols/work.c"
+	cat >x.c <<-'END'
+		SEC("perfhook:sample") void show(void *ctx, const struct hookrec_sample *s)
+		{
+			for (size_t i = 0; i < s->callchain_count; i++)
+				printf("%s ", hookrec_usym(s->pid, s->callchain[i]));
+			puts("");
+		}
+	END
+	hr build x.c -o tool
+	run --separate-stderr ./tool -z19 -F 500 -e cpu-clock:u --call-graph dwarf ./work
+	assert_status 0
+	assert_matches "$output" "leaf (leaf )?middle main "
+	assert_equal "$(perf script -G -F ip </dev/null | wc -l)" "${#lines[@]}"
+	assert_contains "$(perf report --header-only </dev/null)" "Zstd, level = 1"
+}
+
 @test "a static tool runs in an empty root" {
 	need_root
 	write_script
