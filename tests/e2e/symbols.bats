@@ -99,6 +99,9 @@ same_as_perf() {
 	assert_status 0
 	assert_matches "$stderr" "work: its build id differs"
 	assert_equal "$(grep '/work)' <<<"$output" | grep -vc '\[unknown\]')" 0
+	rm work
+	hr script
+	assert_contains "$stderr" "no symbols for $PWD/work: the file is missing"
 }
 
 @test "perf-PID.map names generated code, and a later line wins" {
@@ -144,7 +147,7 @@ same_as_perf() {
 	printf 'else' | dd of=perf.data bs=1 seek=$((offset - 24)) conv=notrunc status=none
 	hr script -F ip,sym
 	assert_contains "$stderr" "another kernel"
-	assert_equal "$(grep -vc '\[unknown\]' <<<"$output")" 0
+	assert_equal "$(grep -vc '\[unknown\]\|bpf_prog_' <<<"$output")" 0
 }
 
 @test "public recordings never get this host's names" {

@@ -193,6 +193,25 @@ static struct hr_elf *open_file(struct hr_machine *machine, struct hr_image *ima
 	return HR_TAKE(elf);
 }
 
+/* A recording from elsewhere lacks dozens of files, so only the first gets a warning. */
+static void explain(struct hr_machine *machine, const struct hr_image *image)
+{
+	const char *path = image->path ?: image->dso.name;
+	bool is_missing = image->problem == missing;
+
+	if (!strcmp(image->problem, "it is not an ELF file") ||
+	    (is_missing && (machine->told_of_missing_file || *path != '/'))) {
+		hr_debug(machine->options.log, "no symbols for %s: %s", image->dso.name,
+			 image->problem);
+		return;
+	}
+	machine->told_of_missing_file |= is_missing;
+	hr_warn(machine->options.log,
+		"no symbols for %s%s: %s%s; give a folder with the recorded files as --symfs",
+		machine->options.symfs, path, image->problem,
+		is_missing ? " (-v names any others)" : "");
+}
+
 static void load(struct hr_machine *machine, struct hr_image *image)
 {
 	struct hr_build_id id = hr_image_build_id(machine, image);
@@ -210,13 +229,8 @@ static void load(struct hr_machine *machine, struct hr_image *image)
 			     ?: hr_image_try_file(machine, cached, &id, &ignored);
 	if (image->elf)
 		image->problem = NULL;
-	else if (image->problem == missing || !strcmp(image->problem, "it is not an ELF file"))
-		hr_debug(machine->options.log, "no symbols for %s: %s", image->dso.name,
-			 image->problem);
 	else
-		hr_warn(machine->options.log,
-			"no symbols for %s%s: %s; give a folder with the recorded files as --symfs",
-			machine->options.symfs, image->path ?: image->dso.name, image->problem);
+		explain(machine, image);
 }
 
 struct hr_elf *hr_image_load(struct hr_machine *machine, struct hr_image *image)

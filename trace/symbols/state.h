@@ -29,6 +29,7 @@ struct hr_machine {
 	size_t listed_count;
 	HR_VEC(struct hr_image *) images;
 	struct hr_table images_by_key;
+	bool told_of_missing_file;
 	struct hr_tasks tasks;
 	struct hr_kernel kernel;
 	struct hr_patches patches;
