@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <linux/magic.h>
 #include <sys/mount.h>
 #include <sys/vfs.h>
@@ -89,6 +90,39 @@ struct hr_error *hr_tracefs_for_each_event(int tracefs, hr_tracepoint_visitor *v
 			HR_TRY(visit(context, system, events.entries[j]->d_name));
 	}
 	return NULL;
+}
+
+struct match {
+	const char *system, *event;
+	hr_tracepoint_visitor *visit;
+	void *context;
+	bool found;
+};
+
+static struct hr_error *visit_if_matching(void *context, const char *system, const char *event)
+{
+	struct match *match = context;
+
+	/* ftrace's own entries have formats, but perf events cannot use them. */
+	if (fnmatch(match->system, system, 0) || fnmatch(match->event, event, 0) ||
+	    !strcmp(system, "ftrace"))
+		return NULL;
+	match->found = true;
+	return match->visit(match->context, system, event);
+}
+
+struct hr_error *hr_tracefs_for_each_match(int tracefs, const char *system, const char *event,
+					   hr_tracepoint_visitor *visit, void *context)
+{
+	struct match match = { system, event, visit, context, false };
+
+	if (!strpbrk(system, "*?[") && !strpbrk(event, "*?["))
+		return visit(context, system, event);
+	HR_TRY(hr_tracefs_for_each_event(tracefs, visit_if_matching, &match));
+	if (match.found)
+		return NULL;
+	return hr_error_code(ENOENT, "no tracepoint matches '%s:%s'; `hookrec list` shows them all",
+			     system, event);
 }
 
 static struct hr_error *offer(void *context, const char *system, const char *event)

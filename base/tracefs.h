@@ -18,3 +18,8 @@ typedef struct hr_error *hr_tracepoint_visitor(void *context, const char *system
 					       const char *event);
 HR_MUST_USE struct hr_error *hr_tracefs_for_each_event(int tracefs, hr_tracepoint_visitor *visit,
 						       void *context);
+/* The same for those that perf events can use and that match. A name without wildcards is visited
+ * as it is. */
+HR_MUST_USE struct hr_error *hr_tracefs_for_each_match(int tracefs, const char *system,
+						       const char *event,
+						       hr_tracepoint_visitor *visit, void *context);

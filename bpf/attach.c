@@ -14,11 +14,15 @@
 #include "bpf/program.h"
 #include "bpf/tasks.h"
 
+struct tracepoint {
+	char *name; /* "system:event" */
+	uint64_t id;
+	enum hr_tracepoint_origin origin;
+};
+
 struct site {
 	const struct hr_program *program;
-	char *tracepoint; /* "system:event" */
-	uint64_t tracepoint_id;
-	enum hr_tracepoint_origin origin;
+	HR_VEC(struct tracepoint) tracepoints;
 	struct hr_probe *probe;
 	struct bpf_link *link;
 };
@@ -43,23 +47,44 @@ static struct hr_error *open_tracefs(struct hr_attach *attach)
 	return attach->tracefs < 0 ? hr_tracefs_open(&attach->tracefs) : NULL;
 }
 
-static struct hr_error *find_tracepoint(struct hr_attach *attach, struct site *site)
+struct tracepoint_search {
+	int tracefs;
+	struct site *site;
+};
+
+static struct hr_error *add_tracepoint(void *context, const char *system, const char *event)
+{
+	const struct tracepoint_search *search = context;
+	struct tracepoint *found = HR_OR_NOMEM(HR_VEC_ADD(&search->site->tracepoints));
+
+	found->name = HR_OR_NOMEM(hr_format("%s:%s", system, event));
+	found->origin = hr_tracepoint_origin(search->tracefs, found->name);
+	if (found->origin == HR_TRACEPOINT_PROBE)
+		bpf_program__set_type(search->site->program->bpf, BPF_PROG_TYPE_KPROBE);
+	return hr_tracefs_event_id(search->tracefs, system, event, &found->id);
+}
+
+static struct hr_error *find_tracepoints(struct hr_attach *attach, struct site *site)
 {
 	const struct hr_program_section *section = &site->program->section;
 
-	site->tracepoint = HR_OR_NOMEM(hr_format("%s:%s", section->system, section->event));
 	HR_TRY(open_tracefs(attach));
-	site->origin = hr_tracepoint_origin(attach->tracefs, site->tracepoint);
-	if (site->origin == HR_TRACEPOINT_PROBE)
-		bpf_program__set_type(site->program->bpf, BPF_PROG_TYPE_KPROBE);
-	return hr_tracefs_event_id(attach->tracefs, section->system, section->event,
-				   &site->tracepoint_id);
+	return hr_tracefs_for_each_match(attach->tracefs, section->system, section->event,
+					 add_tracepoint,
+					 &(struct tracepoint_search){ attach->tracefs, site });
 }
 
-static struct hr_error *attach_tracepoint(struct hr_attach *attach, struct site *site)
+static struct hr_error *attach_tracepoints(struct hr_attach *attach, struct site *site)
 {
-	return hr_tracepoints_attach(attach->places->tracepoints, site->origin, site->tracepoint_id,
-				     bpf_program__fd(site->program->bpf));
+	HR_VEC_FOR_EACH(one, &site->tracepoints) {
+		struct hr_error *error =
+			hr_tracepoints_attach(attach->places->tracepoints, one->origin, one->id,
+					      bpf_program__fd(site->program->bpf));
+
+		HR_TRY(site->tracepoints.count > 1 ? hr_error_prefix(error, "%s", one->name)
+						   : error);
+	}
+	return NULL;
 }
 
 static bool may_keep_samples(const struct hr_program *program)
@@ -191,7 +216,7 @@ static const struct {
 	struct hr_error *(*attach)(struct hr_attach *attach, struct site *site);
 } kinds[] = {
 	[HR_ATTACH_NOTHING] = { NULL, leave_unattached },
-	[HR_ATTACH_TRACEPOINT] = { find_tracepoint, attach_tracepoint },
+	[HR_ATTACH_TRACEPOINT] = { find_tracepoints, attach_tracepoints },
 	[HR_ATTACH_PROBE] = { find_probe, attach_probe },
 	[HR_ATTACH_SAMPLING] = { NULL, attach_sampling },
 	[HR_ATTACH_INTERFACE] = { NULL, attach_to_interfaces },
@@ -244,7 +269,9 @@ void hr_attach_close(struct hr_attach *attach)
 	destroy_links(attach);
 	HR_VEC_FOR_EACH(site, &attach->sites) {
 		hr_probe_close_ptr(&site->probe);
-		free(site->tracepoint);
+		HR_VEC_FOR_EACH(one, &site->tracepoints)
+			free(one->name);
+		HR_VEC_DEINIT(&site->tracepoints);
 	}
 	HR_VEC_DEINIT(&attach->sites);
 	hr_probe_cache_free(attach->symbols);
@@ -321,10 +348,9 @@ struct hr_error *hr_attach_samples(struct hr_attach *attach, hr_sample_source_vi
 
 		if (!may_keep_samples(program))
 			continue;
-		if (kind_of(site) == HR_ATTACH_TRACEPOINT)
-			HR_TRY(visit(context, site->tracepoint, site->tracepoint,
-				     site->tracepoint_id));
-		else if (site->probe)
+		HR_VEC_FOR_EACH(one, &site->tracepoints)
+			HR_TRY(visit(context, one->name, one->name, one->id));
+		if (site->probe)
 			HR_TRY(hr_program_blame(attach->object, program,
 						hr_probe_samples(site->probe, visit, context)));
 	}

@@ -120,7 +120,8 @@ static struct hr_error *configure_programs(struct hr_object *object)
 		if (!program->bpf)
 			return hr_error_new("libbpf does not see program '%s'",
 					    program->function->name);
-		if (program->section.perf_dialect)
+		if (program->section.perf_dialect ||
+		    bpf_program__type(program->bpf) == BPF_PROG_TYPE_UNSPEC)
 			bpf_program__set_type(program->bpf, program->section.type);
 	}
 	return NULL;

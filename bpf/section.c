@@ -19,8 +19,8 @@ static const char *const common_kinds[] = {
 
 /* What libbpf has learned since 1.1, and so are no slips of the pen. */
 static const char *const newer_kinds[] = {
-	"uprobe.multi", "uretprobe.multi", "uprobe.session", "kprobe.session", "usdt.s",
-	"tcx",		"netkit",	   "netfilter",	     "struct_ops.s",
+	"uprobe.multi.s", "uretprobe.multi.s", "uprobe.session", "kprobe.session", "usdt.s", "tcx",
+	"netkit",	  "netfilter",	       "struct_ops.s",
 };
 
 static struct hr_error *unknown(const char *name)
@@ -47,17 +47,10 @@ static struct hr_error *unknown(const char *name)
 			       libbpf_major_version(), libbpf_minor_version());
 }
 
-static struct hr_error *no_wildcards(const char *name)
-{
-	return hr_error_new("section '%s' has a wildcard, but a program takes one tracepoint; "
-			    "'raw_syscalls:sys_enter' sees every system call",
-			    name);
-}
-
 static bool copy_word(char *to, size_t room, const char *word, size_t length)
 {
 	for (size_t i = 0; i < length; i++)
-		if (!isalnum((unsigned char)word[i]) && word[i] != '_' && word[i] != '-')
+		if (!isalnum((unsigned char)word[i]) && !strchr("_-*?[]", word[i]))
 			return false;
 	return length && (size_t)snprintf(to, room, "%.*s", (int)length, word) < room;
 }
@@ -76,8 +69,6 @@ static struct hr_error *parse_libbpf(const char *name, struct hr_program_section
 
 	if (section->type == BPF_PROG_TYPE_TRACEPOINT && target) {
 		section->attachment = HR_ATTACH_TRACEPOINT;
-		if (strpbrk(target, "*?"))
-			return no_wildcards(name);
 		if (!split_tracepoint(target + 1, '/', section))
 			return hr_error_new("section '%s' names no tracepoint; write "
 					    "'tracepoint/SYSTEM/EVENT' or 'SYSTEM:EVENT'",
@@ -156,8 +147,7 @@ static struct hr_error *parse_perf(const char *name, struct hr_program_section *
 	section->type = BPF_PROG_TYPE_TRACEPOINT;
 	section->attachment = *rest == '!' ? HR_ATTACH_NOTHING : HR_ATTACH_TRACEPOINT;
 	if (!split_tracepoint(rest + (*rest == '!'), ':', section))
-		return strchr(rest, ':') && strpbrk(rest, "*?") ? no_wildcards(name)
-								: unknown(name);
+		return unknown(name);
 	hr_nearest_offer(&hook, "perfhook");
 	return hook.best[0] && hook.distance <= 2 ? unknown(name) : NULL;
 }
@@ -172,6 +162,11 @@ struct hr_error *hr_section_parse(const char *name, struct hr_program_section *s
 				    name);
 	if (!libbpf_prog_type_by_name(name, &section->type, &section->attach_type))
 		return parse_libbpf(name, section);
+	/* libbpf 1.1 lacks these, and they are wildcard probes like any other. */
+	if (strstr(name, "probe.multi/") && hr_probe_is_section(name)) {
+		section->type = BPF_PROG_TYPE_KPROBE;
+		return parse_libbpf(name, section);
+	}
 	return parse_perf(name, section);
 }
 

@@ -20,9 +20,9 @@ struct hr_program_section {
 	enum hr_attachment attachment;
 	enum bpf_prog_type type;
 	enum bpf_attach_type attach_type;
-	bool perf_dialect; /* libbpf does not know it, and must be told the type */
-	bool optional;	   /* libbpf's "?": it is not loaded */
-	char system[128];  /* of a tracepoint */
+	bool perf_dialect;
+	bool optional;	  /* libbpf's "?": it is not loaded */
+	char system[128]; /* of a tracepoint; both may hold wildcards */
 	char event[128];
 };
 

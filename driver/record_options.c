@@ -108,6 +108,10 @@ HANDLER(set_call_graph)
 
 HANDLER(add_filter)
 {
+	if (options->script_filter)
+		HR_TRY(hr_filter_join(options->script_filter, value, true));
+	if (options->script_filter && options->events.last_parsed == options->events.events.count)
+		return NULL;
 	return hr_event_list_filter(&options->events, value);
 }
 
@@ -116,7 +120,7 @@ HANDLER(exclude_self)
 	char filter[64];
 
 	snprintf(filter, sizeof(filter), "common_pid != %d", getpid());
-	return hr_event_list_filter(&options->events, filter);
+	return add_filter(options, flag, filter);
 }
 
 /* A number with B, K, M or G after it, or else a number of `bare_unit`s. */

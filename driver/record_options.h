@@ -9,6 +9,8 @@
 struct hr_record_options {
 	struct hr_recorder_options recorder;
 	struct hr_event_list events;
+	char **script_filter; /* of the latest -e's script, whose events are not known yet; or NULL
+			       */
 };
 
 void hr_record_options_deinit(struct hr_record_options *options);

@@ -12,6 +12,7 @@ struct hr_probe;
 struct hr_script_request {
 	char *path;
 	struct hr_terms terms;
+	char *filter; /* for the samples that it keeps; NULL for none */
 };
 
 /* Zeroed is the default. */

@@ -14,7 +14,7 @@
 struct hr_error *hr_event_sink_add(void *context, const char *name, const char *tracepoint,
 				   uint64_t id)
 {
-	const struct hr_event_sink *sink = context;
+	struct hr_event_sink *sink = context;
 	struct hr_event *event = NULL;
 
 	HR_VEC_FOR_EACH(known, &sink->events->events)
@@ -24,6 +24,9 @@ struct hr_error *hr_event_sink_add(void *context, const char *name, const char *
 		HR_TRY(hr_event_list_add_tracepoint(sink->events, tracepoint, id, &event));
 		HR_TRY(hr_event_rename(event, name));
 	}
+	sink->visits++;
+	if (sink->filter)
+		HR_TRY(hr_filter_join(&event->filter, sink->filter, true));
 	return sink->terms ? hr_event_apply_terms(event, sink->terms) : NULL;
 }
 
@@ -100,8 +103,8 @@ static struct hr_error *check_perf_terms(const char *terms)
 {
 	HR_CLEANUP(hr_event_list_deinit) struct hr_event_list trial = { 0 };
 
-	return hr_event_sink_add(&(struct hr_event_sink){ &trial, terms }, "script", "any:event",
-				 0);
+	return hr_event_sink_add(&(struct hr_event_sink){ .events = &trial, .terms = terms },
+				 "script", "any:event", 0);
 }
 
 static struct hr_error *check_terms(const struct hr_run_script *script,
@@ -120,12 +123,20 @@ struct hr_error *hr_run_events_request(const struct hr_run_script *script,
 				       struct hr_event_list *events)
 {
 	struct hr_buf *terms = &script->request->terms.others;
-	struct hr_event_sink sink = { events, terms->size ? hr_buf_str(terms) : NULL };
+	struct hr_event_sink sink = { .events = events,
+				      .terms = terms->size ? hr_buf_str(terms) : NULL,
+				      .filter = script->request->filter };
 
 	HR_TRY(hr_error_prefix(check_terms(script, events), "%s", script->request->path));
 	if (hr_attach_has(script->attach, HR_ATTACH_SAMPLING))
 		HR_TRY(request_sampling(events));
-	return hr_attach_samples(script->attach, hr_event_sink_add, &sink);
+	HR_TRY(hr_attach_samples(script->attach, hr_event_sink_add, &sink));
+	if (sink.filter && !sink.visits)
+		return hr_error_new(
+			"--filter chooses among the samples that %s keeps, and it keeps "
+			"none; its programs see every event, so test there",
+			script->request->path);
+	return NULL;
 }
 
 static struct bpf_map *map_of(const struct hr_run_script *script, const struct hr_map_term *term)

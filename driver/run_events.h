@@ -19,7 +19,8 @@ struct hr_run_script {
 /* An hr_sample_source_visitor's context, for adding each source to a list once. */
 struct hr_event_sink {
 	struct hr_event_list *events;
-	const char *terms; /* NULL for none */
+	const char *terms, *filter; /* NULL for none */
+	size_t visits;
 };
 hr_sample_source_visitor hr_event_sink_add;
 

@@ -47,6 +47,7 @@ struct hr_error *hr_run_options_add_script(struct hr_run_options *options, const
 {
 	struct hr_script_request *request = HR_OR_NOMEM(HR_VEC_ADD(&options->scripts));
 
+	options->record.script_filter = &request->filter;
 	request->path = HR_OR_NOMEM(strndup(path, length));
 	return NULL;
 }
@@ -79,11 +80,10 @@ static struct hr_error *add_probe(struct hr_run_options *options, const char *te
 	struct hr_event_sink sink = { .events = &options->record.events };
 
 	HR_TRY(hr_probe_open(text, &(struct hr_probe_options){ .log = &hr_stderr_log }, probe));
-	sink.events->last_parsed = sink.events->events.count;
 	return hr_probe_samples(*probe, hr_event_sink_add, &sink);
 }
 
-/* Takes perf's events up to the next script, all at once so that --filter applies to each. */
+/* Takes perf's events up to the next script. */
 static struct hr_error *take_events(struct hr_run_options *options, const char **text)
 {
 	size_t length = hr_event_item_length(*text);
@@ -108,7 +108,7 @@ static struct hr_error *take_events(struct hr_run_options *options, const char *
 	return error;
 }
 
-struct hr_error *hr_run_options_add_event(struct hr_run_options *options, const char *text)
+static struct hr_error *add_items(struct hr_run_options *options, const char *text)
 {
 	if (!existing_script_length(text) && !strstr(text, "/map:") && hr_probe_is_event(text))
 		return add_probe(options, text);
@@ -121,10 +121,21 @@ struct hr_error *hr_run_options_add_event(struct hr_run_options *options, const 
 	return NULL;
 }
 
+struct hr_error *hr_run_options_add_event(struct hr_run_options *options, const char *text)
+{
+	size_t before = options->record.events.events.count;
+
+	options->record.script_filter = NULL;
+	HR_TRY(add_items(options, text));
+	options->record.events.last_parsed = before;
+	return NULL;
+}
+
 void hr_run_options_deinit(struct hr_run_options *options)
 {
 	HR_VEC_FOR_EACH(request, &options->scripts) {
 		free(request->path);
+		free(request->filter);
 		hr_terms_deinit(&request->terms);
 	}
 	HR_VEC_FOR_EACH(probe, &options->probes)

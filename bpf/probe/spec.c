@@ -25,6 +25,8 @@ static const struct libbpf_kind {
 	{ "uprobe.s/", HR_DIALECT_LIBBPF, true, false },
 	{ "uretprobe/", HR_DIALECT_LIBBPF, true, true },
 	{ "uretprobe.s/", HR_DIALECT_LIBBPF, true, true },
+	{ "uprobe.multi/", HR_DIALECT_LIBBPF, true, false },
+	{ "uretprobe.multi/", HR_DIALECT_LIBBPF, true, true },
 	{ "usdt/", HR_DIALECT_USDT, true, false },
 	{ "usdt.s/", HR_DIALECT_USDT, true, false },
 };

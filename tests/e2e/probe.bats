@@ -190,6 +190,9 @@ values_at() {
 	counter "uprobe/lib$NAME:ping" "uretprobe/$NAME.so:ping" "usdt/lib$NAME.so:demo:ping" >x.c
 	hr -e x.c ./user
 	assert_equal "$output" 6
+	counter "uprobe.multi/lib$NAME:pin*" "uretprobe.multi/lib$NAME:ping" >x.c
+	hr -e x.c ./user
+	assert_equal "$output" 4
 
 	counter >y.c
 	cat >>y.c <<-END

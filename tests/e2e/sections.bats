@@ -63,17 +63,35 @@ compile_object() {
 	done
 }
 
+@test "a section with a wildcard takes each tracepoint that matches" {
+	hr -e "$DATA/count.c" -DTARGET -DRESULT=1 '-DSECTION="syscalls:sys_e*_getppid"' "$TOOLS/call_getppid" 7
+	assert_equal "$output" $'start\ncalls 14'
+	assert_equal "$("$HOOKREC" script -F event | tr -d ' ' | sort | uniq -c | awk '{ print $1, $2 }')" \
+		$'7 syscalls:sys_enter_getppid:\n7 syscalls:sys_exit_getppid:'
+}
+
+@test "--filter after a script chooses among its samples, and leaves earlier events alone" {
+	local writes=(sh -c 'exec >/dev/null; echo a; echo bb; echo ccc')
+	hr -e syscalls:sys_exit_write -e "$DATA/count.c" --filter 'count > 2' --filter 'count < 4' \
+		-DTARGET -DRESULT=1 '-DSECTION="syscalls:sys_enter_write"' "${writes[@]}"
+	assert_equal "$output" $'start\ncalls 3'
+	assert_equal "$("$HOOKREC" script -F event | cut -d _ -f 2 | xargs)" "exit enter exit exit"
+	hr -e "$DATA/count.c" --filter 'count > 2' true
+	assert_status 125
+	assert_contains "$stderr" "keeps none"
+}
+
 @test "likely mistakes in a section's or a script's name are explained" {
 	hr -e "$DATA/count.c" '-DSECTION="tracepoint:sched:sched_switch"' true
 	assert_contains "$stderr" "did you mean 'sched:sched_switch'?"
 	hr -e "$DATA/count.c" '-DSECTION="kprobe:vfs_read"' true
 	assert_contains "$stderr" "did you mean 'kprobe/vfs_read'?"
-	hr -e "$DATA/count.c" '-DSECTION="syscalls:sys_enter_*"' true
-	assert_contains "$stderr" 'has a wildcard'
+	hr -e "$DATA/count.c" '-DSECTION="syscalls:enter_*"' true
+	assert_contains "$stderr" "no tracepoint matches 'syscalls:enter_*'"
 	hr -e "$DATA/count.c" '-DSECTION="raw_tp/sys_enter_getppid"' true
 	assert_contains "$stderr" "did you mean 'tp/syscalls/sys_enter_getppid'?"
-	hr -e "$DATA/count.c" '-DSECTION="uprobe.multi/missing:f"' true
-	assert_lacks "$stderr" kprobe.multi
+	hr -e "$DATA/count.c" '-DSECTION="uprobe.session/libc:mall*"' true
+	assert_contains "$stderr" "needs a newer libbpf"
 	cp "$DATA/count.c" count.C
 	hr -e "$PWD/count.C" true
 	assert_status 125

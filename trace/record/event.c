@@ -80,23 +80,25 @@ struct hr_error *hr_event_list_add_default(struct hr_event_list *list)
 	return NULL;
 }
 
+struct hr_error *hr_filter_join(char **filter, const char *more, bool is_tracepoint)
+{
+	char *joined = *filter ? hr_format(is_tracepoint ? "(%s) && (%s)" : "%s,%s", *filter, more)
+			       : strdup(more);
+
+	free(*filter);
+	*filter = joined;
+	return joined ? NULL : hr_error_nomem();
+}
+
 static struct hr_error *add_filter(struct hr_event *event, const char *filter)
 {
-	char *joined;
+	bool is_tracepoint = event->attr.type == PERF_TYPE_TRACEPOINT;
 
-	if (event->attr.type != PERF_TYPE_TRACEPOINT && !hr_aux_kind_of(event))
+	if (!is_tracepoint && !hr_aux_kind_of(event))
 		return hr_error_new("--filter follows '%s', but only tracepoints, probes and "
 				    "hardware traces take one",
 				    event->name);
-	if (!event->filter)
-		joined = strdup(filter);
-	else if (event->attr.type == PERF_TYPE_TRACEPOINT)
-		joined = hr_format("(%s) && (%s)", event->filter, filter);
-	else
-		joined = hr_format("%s,%s", event->filter, filter);
-	free(event->filter);
-	event->filter = joined;
-	return joined ? NULL : hr_error_nomem();
+	return hr_filter_join(&event->filter, filter, is_tracepoint);
 }
 
 struct hr_error *hr_event_list_filter(struct hr_event_list *list, const char *filter)

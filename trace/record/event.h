@@ -112,6 +112,8 @@ HR_MUST_USE struct hr_error *hr_event_apply_modifiers(struct hr_event *event,
 /* Applies perf's terms, such as "period=10,call-graph=fp,no-inherit", to an event. */
 HR_MUST_USE struct hr_error *hr_event_apply_terms(struct hr_event *event, const char *terms);
 
+/* Adds a condition to a filter, which starts as NULL. Those for hardware traces form a list. */
+HR_MUST_USE struct hr_error *hr_filter_join(char **filter, const char *more, bool is_tracepoint);
 /* Adds a --filter to the events from `last_parsed` on. */
 HR_MUST_USE struct hr_error *hr_event_list_filter(struct hr_event_list *list, const char *filter);
 

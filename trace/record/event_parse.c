@@ -6,7 +6,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <linux/hw_breakpoint.h>
 
 #include "base/tracefs.h"
@@ -137,13 +136,11 @@ static struct hr_error *add_breakpoint(struct spec *spec)
 struct tracepoint_search {
 	struct hr_event_list *list;
 	int tracefs;
-	const char *system;
-	const char *event;
 };
 
-static struct hr_error *add_tracepoint(const struct tracepoint_search *search, const char *system,
-				       const char *event)
+static struct hr_error *add_tracepoint(void *context, const char *system, const char *event)
 {
+	const struct tracepoint_search *search = context;
 	HR_AUTO_FREE char *name = HR_OR_NOMEM(hr_format("%s:%s", system, event));
 	struct hr_event *added;
 	uint64_t id;
@@ -152,36 +149,18 @@ static struct hr_error *add_tracepoint(const struct tracepoint_search *search, c
 	return hr_event_list_add_tracepoint(search->list, name, id, &added);
 }
 
-static struct hr_error *add_if_matching(void *context, const char *system, const char *event)
-{
-	const struct tracepoint_search *search = context;
-
-	/* ftrace's own entries have formats, but perf events cannot use them. */
-	if (fnmatch(search->system, system, 0) || fnmatch(search->event, event, 0) ||
-	    !strcmp(system, "ftrace"))
-		return NULL;
-	return add_tracepoint(search, system, event);
-}
-
 static struct hr_error *add_tracepoints(struct spec *spec, char *rest)
 {
-	struct tracepoint_search search = { spec->list, -1, spec->head, strsep(&rest, ":") };
-	size_t before = spec->list->events.count;
+	const char *event = strsep(&rest, ":");
 	HR_AUTO_CLOSE int tracefs = -1;
 
 	if (rest)
 		spec->modifiers = rest;
-	if (!*search.event)
+	if (!*event)
 		return hr_error_new("a tracepoint's name is missing after the colon");
 	HR_TRY(hr_tracefs_open(&tracefs));
-	search.tracefs = tracefs;
-	if (!strpbrk(search.system, "*?[") && !strpbrk(search.event, "*?["))
-		return add_tracepoint(&search, search.system, search.event);
-	HR_TRY(hr_tracefs_for_each_event(tracefs, add_if_matching, &search));
-	if (spec->list->events.count > before)
-		return NULL;
-	return hr_error_code(ENOENT, "no tracepoint matches '%s:%s'; `hookrec list` shows them all",
-			     search.system, search.event);
+	return hr_tracefs_for_each_match(tracefs, spec->head, event, add_tracepoint,
+					 &(struct tracepoint_search){ spec->list, tracefs });
 }
 
 /* A PMU's event may be named without the PMU. */
