@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "bpf/failure.h"
+#include "bpf/head_start.h"
 #include "bpf/losses.h"
 #include "bpf/printk.h"
 #include "bpf/tasks.h"
@@ -34,6 +35,7 @@ struct run {
 	struct hr_printk *printk;
 	struct hr_bpf_stdout bpf_stdout;
 	struct hr_buf printed; /* by programs, and not yet written */
+	struct hr_head_start head_start;
 	struct hr_tracepoints tracepoints;
 	struct hr_losses *losses;
 	struct hr_hooks *hooks;
@@ -264,6 +266,8 @@ static struct hr_error *prepare(struct run *run)
 	if (options->command)
 		HR_TRY(hr_workload_fork(&run->workload, options->command));
 	HR_TRY(hr_signals_install(run->workload.pid));
+	if (options->scripts.count)
+		hr_head_start_begin(&run->head_start);
 	HR_TRY(create_hooks(run));
 	HR_TRY(open_scripts(run));
 	hr_hooks_set_target(run->hooks, target_pid(run));
@@ -279,6 +283,7 @@ static struct hr_error *prepare(struct run *run)
 	HR_TRY(mark_target(run));
 	HR_VEC_FOR_EACH(script, &run->scripts)
 		HR_TRY(hr_run_events_attach(script, options, &run->tracepoints));
+	hr_head_start_end(&run->head_start);
 	HR_VEC_FOR_EACH(script, &run->scripts)
 		HR_TRY(hr_attach_start(script->attach));
 	hr_btf_image_forget();
@@ -487,6 +492,7 @@ static void run_deinit(struct run *run)
 			hr_attach_stop(script->attach);
 	if (awaits_unloading(run))
 		hr_unloading_note(&unloading);
+	hr_head_start_end(&run->head_start);
 	hr_target_destroy(run->target);
 	hr_hooks_destroy_ptr(&run->hooks);
 	hr_hook_live_deinit(&run->live);

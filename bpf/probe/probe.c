@@ -3,9 +3,8 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <pthread.h>
-#include <signal.h>
 
+#include "base/thread.h"
 #include "bpf/probe/attach.h"
 #include "bpf/probe/events.h"
 #include "bpf/probe/inspect.h"
@@ -227,18 +226,13 @@ static void *close_links(void *links)
 
 void hr_probe_detach(struct hr_probe *probe)
 {
-	sigset_t all, before;
-
 	if (probe->is_detached || (!probe->links.links.count && !probe->links.descriptors.count))
 		return;
 
 	uint64_t missed = probe->spec.exec ? 0 : hr_links_missed(&probe->links);
 
 	probe->is_detached = true;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	probe->has_closer = !pthread_create(&probe->closer, NULL, close_links, &probe->links);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	probe->has_closer = !hr_thread_start(&probe->closer, close_links, &probe->links);
 	if (missed)
 		hr_warn(probe->log,
 			"probe '%s' missed %" PRIu64 " hits, inside another probe or "

@@ -1,9 +1,9 @@
 #include "trace/record/deputy.h"
 
-#include <signal.h>
 #include <time.h>
 
 #include "base/file.h"
+#include "base/thread.h"
 
 #define NS_PER_SECOND 1000000000ull
 #define PATIENCE_NS (NS_PER_SECOND / 2)
@@ -43,7 +43,6 @@ static void *serve(void *deputy)
 struct hr_error *hr_deputy_start(struct hr_deputy *deputy, void (*work)(void *context),
 				 void *context)
 {
-	sigset_t all, saved;
 	int result;
 
 	*deputy = (struct hr_deputy){ .work = work,
@@ -51,10 +50,7 @@ struct hr_error *hr_deputy_start(struct hr_deputy *deputy, void (*work)(void *co
 				      .lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
 				      .attended_ns = hr_now_ns() };
 	sem_init(&deputy->dismissal, 0, 0);
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &saved);
-	result = pthread_create(&deputy->thread, NULL, serve, deputy);
-	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	result = hr_thread_start(&deputy->thread, serve, deputy);
 	deputy->running = !result;
 	return result ? hr_error_errno(result, "cannot start a thread") : NULL;
 }

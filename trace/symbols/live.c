@@ -1,8 +1,7 @@
 #include "trace/symbols/live.h"
 
-#include <signal.h>
-
 #include "base/file.h"
+#include "base/thread.h"
 #include "trace/symbols/live_events.h"
 #include "trace/symbols/live_proc.h"
 #include "trace/symbols/state.h"
@@ -78,14 +77,8 @@ static void *watch(void *context)
 
 static struct hr_error *start_thread(struct hr_live *live)
 {
-	sigset_t all, before;
+	int result = hr_thread_start(&live->thread, watch, live);
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-
-	int result = pthread_create(&live->thread, NULL, watch, live);
-
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	live->has_thread = !result;
 	return result ? hr_error_errno(result, "cannot start a thread") : NULL;
 }
