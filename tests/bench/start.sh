@@ -26,8 +26,13 @@ export -f median_seconds lone
 theirs=$(unshare --mount bash -c 'mount -t debugfs none /sys/kernel/debug 2>/dev/null
 	mount -t tracefs none /sys/kernel/tracing 2>/dev/null
 	lone 10 "bpftrace count.bt -c /bin/echo"')
-plain=$(lone 30 "'$HOOKREC' -e plain.c echo")
-typed=$(lone 30 "'$HOOKREC' -e typed.c echo")
+# The two take turns, since a machine's speed drifts by more than they differ.
+for _ in {1..41}; do
+	lone 1 "'$HOOKREC' -e plain.c echo" >>plain.times
+	lone 1 "'$HOOKREC' -e typed.c echo" >>typed.times
+done
+plain=$(sort -g plain.times | sed -n 21p)
+typed=$(sort -g typed.times | sed -n 21p)
 again=$(median_seconds 30 "'$HOOKREC' -e plain.c echo")
 
 speed_row "\`count_syscalls.c\` around \`echo\`, from source to exit" "$plain" bpftrace "$theirs" \
