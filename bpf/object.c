@@ -240,11 +240,6 @@ void hr_object_close(struct hr_object *object)
 	free(object);
 }
 
-const struct hr_script *hr_object_script(const struct hr_object *object)
-{
-	return object->script;
-}
-
 struct bpf_object *hr_object_bpf(const struct hr_object *object)
 {
 	return object->bpf;

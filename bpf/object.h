@@ -50,7 +50,6 @@ HR_MUST_USE struct hr_error *hr_object_open(const struct hr_script *script,
 void hr_object_close(struct hr_object *object);
 HR_DEFINE_CLEANUP(struct hr_object, hr_object_close)
 
-const struct hr_script *hr_object_script(const struct hr_object *object);
 /* NULL for a script that has no program and no map. */
 struct bpf_object *hr_object_bpf(const struct hr_object *object);
 

@@ -338,11 +338,6 @@ size_t hr_record_long_options(struct option *options)
 	return count;
 }
 
-bool hr_is_record_option(int code)
-{
-	return find(code);
-}
-
 struct hr_error *hr_record_option_apply(struct hr_record_options *options, int code,
 					const char *value)
 {

@@ -24,7 +24,6 @@ enum {
 /* Writes fewer than HR_RECORD_OPTION_LIMIT entries, with no terminator, and returns how many. */
 size_t hr_record_long_options(struct option *options);
 
-bool hr_is_record_option(int code);
 /* `value` is optarg, and must outlive `options`. --filter applies to the latest events. */
 HR_MUST_USE struct hr_error *hr_record_option_apply(struct hr_record_options *options, int code,
 						    const char *value);

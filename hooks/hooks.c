@@ -248,7 +248,7 @@ struct hr_error *hr_hooks_finish(struct hr_hooks *hooks, enum hr_dump_format for
 	if (!hooks->started)
 		return hr_hooks_flush(hooks);
 	if (!hooks->output_failed)
-		error = hr_loop_drain(hooks, true);
+		error = hr_loop_drain(hooks);
 	hr_hooks_batch_output(hooks, !isatty(STDOUT_FILENO));
 	HR_VEC_FOR_EACH(hook, &hooks->hooks)
 		if (hook->point == HR_HOOK_RECORD_END)

@@ -134,5 +134,3 @@ void hr_hooks_sync(struct hr_hooks *hooks);
 /* Hands one record to the event hooks of `map`, on the caller's stack. */
 HR_MUST_USE struct hr_error *hr_hooks_deliver(struct hr_hooks *hooks, const struct hr_map *map,
 					      void *data, size_t size);
-/* The same for all that the kernel's buffers hold. */
-HR_MUST_USE struct hr_error *hr_hooks_deliver_pending(struct hr_hooks *hooks);

@@ -112,15 +112,14 @@ struct hr_error *hr_loop_start(struct hr_hooks *hooks)
 
 /* Hands over records until they end, a hook asks to exit, or `slice_ns` is used up. */
 static struct hr_error *deliver(struct hr_hooks *hooks, struct hr_inflow *inflow, uint64_t slice_ns,
-				bool guarded, bool *cut_short)
+				bool *cut_short)
 {
 	uint64_t began = hookrec_bpf_ktime_get_coarse_ns(), now = began;
 	unsigned int exit_requests = hooks->exit_requests;
 	struct hr_buf *record = &inflow->record;
 	struct hr_error *error = NULL;
 
-	if (guarded)
-		hr_hooks_batch_output(hooks, true);
+	hr_hooks_batch_output(hooks, true);
 	*cut_short = false;
 	while (!error && !*cut_short && hr_inflow_next(inflow, now)) {
 		/* With a NUL after it, text that fills a record's last member still ends. */
@@ -128,7 +127,7 @@ static struct hr_error *deliver(struct hr_hooks *hooks, struct hr_inflow *inflow
 
 		error = record->failed ? hr_error_nomem()
 				       : hr_hooks_event(hooks, inflow->buffer->map, data,
-							record->size, guarded);
+							record->size, true);
 		now = hookrec_bpf_ktime_get_coarse_ns();
 		*cut_short = hooks->exit_requests != exit_requests || now - began > slice_ns;
 	}
@@ -148,7 +147,7 @@ static struct hr_error *serve(struct hr_hooks *hooks, struct source *source, boo
 	if (waiting) {
 		source->silent = source->watched ? !announced : source->silent;
 		source->watched = false;
-		HR_TRY(deliver(hooks, &source->inflow, SLICE_NS, true, &cut_short));
+		HR_TRY(deliver(hooks, &source->inflow, SLICE_NS, &cut_short));
 	}
 	if (cut_short || (waiting && hr_inflow_begin(&source->inflow) > buffer->size / 32)) {
 		wait = 0;
@@ -213,7 +212,7 @@ struct hr_error *hr_hooks_poll(struct hr_hooks *hooks)
 	return error;
 }
 
-static struct hr_error *drain(struct hr_hooks *hooks, struct hr_inflow *inflow, bool guarded)
+static struct hr_error *drain(struct hr_hooks *hooks, struct hr_inflow *inflow)
 {
 	for (int tries = 0; tries < LAST_RECORD_TRIES &&
 			    has_event_hook(hooks, inflow->buffer->map) && hr_inflow_begin(inflow);
@@ -222,24 +221,19 @@ static struct hr_error *drain(struct hr_hooks *hooks, struct hr_inflow *inflow, 
 
 		if (tries)
 			nanosleep(&(struct timespec){ .tv_nsec = NAP_NS }, NULL);
-		HR_TRY(deliver(hooks, inflow, UINT64_MAX, guarded, &cut_short));
+		HR_TRY(deliver(hooks, inflow, UINT64_MAX, &cut_short));
 	}
 	return NULL;
 }
 
-struct hr_error *hr_loop_drain(struct hr_hooks *hooks, bool guarded)
+struct hr_error *hr_loop_drain(struct hr_hooks *hooks)
 {
 	struct hr_error *error = NULL;
 
 	if (hooks->loop)
 		HR_VEC_FOR_EACH(source, &hooks->loop->sources)
-			error = hr_error_first(error, drain(hooks, &source->inflow, guarded));
+			error = hr_error_first(error, drain(hooks, &source->inflow));
 	return error;
-}
-
-struct hr_error *hr_hooks_deliver_pending(struct hr_hooks *hooks)
-{
-	return hr_loop_drain(hooks, false);
 }
 
 uint64_t hr_loop_lost(const struct hr_hooks *hooks, const struct hr_map *map)

@@ -142,7 +142,7 @@ void hr_shadows_deinit(struct hr_hooks *hooks);
 void hr_loop_prepare(struct hr_hooks *hooks);
 HR_MUST_USE struct hr_error *hr_loop_open(struct hr_hooks *hooks);
 HR_MUST_USE struct hr_error *hr_loop_start(struct hr_hooks *hooks);
-HR_MUST_USE struct hr_error *hr_loop_drain(struct hr_hooks *hooks, bool guarded);
+HR_MUST_USE struct hr_error *hr_loop_drain(struct hr_hooks *hooks);
 /* The records that a perf event array has lost. */
 uint64_t hr_loop_lost(const struct hr_hooks *hooks, const struct hr_map *map);
 void hr_loop_close(struct hr_hooks *hooks);

@@ -20,20 +20,6 @@ const char *hr_feature_string(struct hr_cursor *cursor)
 	return cursor->failed ? "" : string;
 }
 
-const char *hr_header_pmu_name(const struct hr_header *header, uint32_t type)
-{
-	struct hr_cursor in = hr_header_section(header, HR_FEATURE_PMU_MAPPINGS);
-
-	for (uint32_t left = hr_cursor_u32(&in); left && !in.failed; left--) {
-		uint32_t found = hr_cursor_u32(&in);
-		const char *name = hr_feature_string(&in);
-
-		if (found == type && !in.failed)
-			return name;
-	}
-	return NULL;
-}
-
 struct perf_event_attr hr_attr_of(struct hr_cursor bytes)
 {
 	struct perf_event_attr attr = { 0 };

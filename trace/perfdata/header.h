@@ -43,9 +43,6 @@ const char *hr_feature_string(struct hr_cursor *cursor);
 /* An attribute of any size, cut or zero-filled to this build's. */
 struct perf_event_attr hr_attr_of(struct hr_cursor bytes);
 
-/* The name that the recording machine gave a PMU type, such as "intel_pt"; NULL if unknown. */
-const char *hr_header_pmu_name(const struct hr_header *header, uint32_t type);
-
 /* For the reader. Takes in a feature section, or a record that describes the recording. */
 HR_MUST_USE struct hr_error *hr_header_add_section(struct hr_header *header, uint64_t feature,
 						   const void *data, size_t size);

@@ -14,26 +14,6 @@ void hr_section_add_string(struct hr_buf *out, const char *text)
 	hr_buf_fill(out, 0, padded - length);
 }
 
-void hr_section_add_build_id(struct hr_buf *out, const char *path, uint16_t cpumode,
-			     const uint8_t *id, size_t size)
-{
-	size_t length = strlen(path), padded = HR_ALIGN_UP(length + 1, HR_STRING_ALIGN);
-	struct {
-		struct perf_event_header header;
-		int32_t pid;
-		uint8_t id[HR_BUILD_ID_MAX];
-		uint8_t size;
-		uint8_t reserved[3];
-	} entry = { .header = { 0, cpumode | HR_MISC_BUILD_ID_SIZE, sizeof(entry) + padded },
-		    .pid = -1,
-		    .size = HR_MIN(size, sizeof(entry.id)) };
-
-	memcpy(entry.id, id, entry.size);
-	hr_buf_add(out, &entry, sizeof(entry));
-	hr_buf_add(out, path, length);
-	hr_buf_fill(out, 0, padded - length);
-}
-
 void hr_section_add_events(struct hr_buf *out, const struct hr_event_set *events)
 {
 	hr_buf_add_u32(out, events->list.count);

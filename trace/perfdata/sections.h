@@ -15,10 +15,6 @@ static inline void hr_section_align(struct hr_buf *out, size_t start, size_t ali
 /* All of HOSTNAME, OSRELEASE, VERSION, ARCH, CPUDESC and CPUID, and a part of many others. */
 void hr_section_add_string(struct hr_buf *out, const char *text);
 
-/* One entry of BUILD_ID. `cpumode` is PERF_RECORD_MISC_KERNEL or _USER. */
-void hr_section_add_build_id(struct hr_buf *out, const char *path, uint16_t cpumode,
-			     const uint8_t *id, size_t size);
-
 /* Attributes are stored at the size that perf 6.1 has, whatever headers this was built with. */
 enum {
 	HR_PORTABLE_ATTR_SIZE = PERF_ATTR_SIZE_VER7
