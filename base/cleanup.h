@@ -1,6 +1,7 @@
 /* Scope clean-up: a variable declared with one of these is released when its block ends. */
 #pragma once
 
+#include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -41,6 +42,7 @@ static inline void hr_close_ptr(const int *fd)
 }
 
 HR_DEFINE_CLEANUP(FILE, fclose)
+HR_DEFINE_CLEANUP(DIR, closedir)
 
 #define HR_AUTO_FREE HR_CLEANUP(hr_free_ptr)
 #define HR_AUTO_CLOSE HR_CLEANUP(hr_close_ptr)

@@ -83,10 +83,23 @@ struct hr_error *hr_file_replace(const char *path, const void *data, size_t size
 	return result ? hr_error_errno(result, "cannot write %s", path) : NULL;
 }
 
+bool hr_is_same_file(const char *first, const char *second)
+{
+	struct stat a, b;
+
+	return !stat(first, &a) && !stat(second, &b) && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino;
+}
+
+uint64_t hr_clock_ns(clockid_t clock)
+{
+	struct timespec now = { 0 };
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * 1000000000ull + now.tv_nsec;
+}
+
 uint64_t hr_now_ns(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000000000ull + now.tv_nsec;
+	return hr_clock_ns(CLOCK_MONOTONIC);
 }

@@ -1,6 +1,8 @@
 /* Whole-file reading and writing, and the clock. */
 #pragma once
 
+#include <time.h>
+
 #include "base/buf.h"
 
 /*
@@ -17,5 +19,9 @@ int hr_write_all(int fd, const void *data, size_t size);
 HR_MUST_USE struct hr_error *hr_file_replace(const char *path, const void *data, size_t size,
 					     unsigned int mode);
 
+/* False also if either does not exist. */
+bool hr_is_same_file(const char *first, const char *second);
+
+uint64_t hr_clock_ns(clockid_t clock);
 /* CLOCK_MONOTONIC, which is also bpf_ktime_get_ns()'s clock. */
 uint64_t hr_now_ns(void);

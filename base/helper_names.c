@@ -18,3 +18,9 @@ unsigned int hr_helper_id(const char *name)
 			return id;
 	return 0;
 }
+
+void hr_helper_names_offer(struct hr_nearest *nearest)
+{
+	for (unsigned int id = 1; id < HR_ARRAY_SIZE(names); id++)
+		hr_nearest_offer(nearest, names[id]);
+}

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "bpf/assemble.h"
 #include "bpf/object.h"
 
@@ -15,7 +16,6 @@
 static bool newest_program_is_recent(void)
 {
 	struct bpf_prog_info info = { 0 };
-	struct timespec now;
 	uint32_t id = 0;
 
 	while (!bpf_prog_get_next_id(id, &id))
@@ -24,8 +24,7 @@ static bool newest_program_is_recent(void)
 	HR_AUTO_CLOSE int fd = id ? bpf_prog_get_fd_by_id(id) : -1;
 
 	return fd >= 0 && !bpf_obj_get_info_by_fd(fd, &info, &(uint32_t){ sizeof(info) }) &&
-	       !clock_gettime(CLOCK_BOOTTIME, &now) &&
-	       now.tv_sec * 1000000000ull + now.tv_nsec - info.load_time < RECENT_NS;
+	       hr_clock_ns(CLOCK_BOOTTIME) - info.load_time < RECENT_NS;
 }
 
 static void *attach_nothing(void *context)

@@ -19,8 +19,6 @@
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcu
 
-HR_DEFINE_CLEANUP(DIR, closedir)
-
 bool hr_in_initial_pid_namespace(void)
 {
 	struct stat status;

@@ -20,8 +20,7 @@ static struct hr_error *suggest_function(struct hr_error *error, const char *dia
 	struct hr_nearest nearest = { .wanted = name };
 
 	if (name && hr_skip_prefix(name, "bpf_")) {
-		for (unsigned int id = 1; hr_helper_name(id); id++)
-			hr_nearest_offer(&nearest, hr_helper_name(id));
+		hr_helper_names_offer(&nearest);
 		return hr_error_suggest(
 			hr_error_append(error, "\nNo helper or kfunc is called '%s'", name),
 			&nearest);

@@ -1,10 +1,8 @@
 #include "clangwrap/kernel_types.h"
 
-#include <pthread.h>
-#include <signal.h>
-
 #include "base/btf_image.h"
 #include "base/table.h"
+#include "base/thread.h"
 
 struct name {
 	uint32_t offset; /* in the strings */
@@ -105,15 +103,11 @@ static void *read_types(void *context)
 struct hr_kernel_types *hr_kernel_types_create(const char *path)
 {
 	struct hr_kernel_types *types = calloc(1, sizeof(*types));
-	sigset_t all, before;
 
 	if (!types)
 		return NULL;
 	types->path = path;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	types->is_reading = !pthread_create(&types->reader, NULL, read_types, types);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	types->is_reading = !hr_thread_start(&types->reader, read_types, types);
 	if (!types->is_reading)
 		read_types(types);
 	return types;

@@ -1,6 +1,5 @@
 /* hookrec build: turns a script into a stand-alone tool, or writes its BPF half. */
 #include <getopt.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -26,14 +25,6 @@ static const char help[] =
 	"libc\n" HR_COMPILE_OPTIONS_HELP
 	"  -q, --quiet               print only warnings and errors\n\n"
 	"Exit status: 0, 1 for a failure, 2 for wrong usage.\n";
-
-static bool is_same_file(const char *a, const char *b)
-{
-	struct stat first, second;
-
-	return !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
-}
 
 /* What a run would refuse at its start is better refused here than on every other machine. */
 static struct hr_error *check(const struct hr_script *script)
@@ -65,7 +56,7 @@ static struct hr_error *build(const struct hr_compile_options *compile, const ch
 
 	tool.script_name = basename(path);
 	tool.output = tool.output ? tool.output : stem;
-	if (is_same_file(path, tool.output) || hr_has_suffix(tool.output, ".c"))
+	if (hr_is_same_file(path, tool.output) || hr_has_suffix(tool.output, ".c"))
 		return hr_error_new(
 			"writing %s would overwrite source; name another output with -o",
 			tool.output);

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <getopt.h>
 #include <linux/perf_event.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 
 #include "base/file.h"
@@ -13,8 +12,8 @@
 #include "bpf/failure.h"
 #include "bpf/support.h"
 #include "driver/command.h"
-
-#define PMU_FOLDER "/sys/bus/event_source/devices/"
+#include "trace/record/open.h"
+#include "trace/record/pmu.h"
 
 static const char help[] =
 	"Usage: hookrec doctor\n\n"
@@ -66,9 +65,9 @@ static struct hr_error *try_event(uint32_t type, uint64_t config, const char *ot
 	struct perf_event_attr attr = {
 		.type = type, .size = sizeof(attr), .config = config, .exclude_kernel = 1
 	};
-	HR_AUTO_CLOSE int fd = syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	HR_AUTO_CLOSE int fd = hr_perf_event_open(&attr, 0, -1, -1);
 
-	if (fd < 0 && (errno == EACCES || errno == EPERM))
+	if (fd == -EACCES || fd == -EPERM)
 		return hr_error_new("no permission; run as root (sudo), or run "
 				    "`sysctl kernel.perf_event_paranoid=2`");
 	return need(fd >= 0, otherwise);
@@ -88,24 +87,24 @@ static struct hr_error *try_counters(void)
 
 static struct hr_error *try_kprobes(void)
 {
-	return need(!access(PMU_FOLDER "kprobe", F_OK),
+	return need(hr_pmu_has(HR_PMU_FOLDER, "kprobe"),
 		    "they need CONFIG_KPROBE_EVENTS; use tracepoints");
 }
 
 static struct hr_error *try_uprobes(void)
 {
-	return need(!access(PMU_FOLDER "uprobe", F_OK), "they need CONFIG_UPROBE_EVENTS");
+	return need(hr_pmu_has(HR_PMU_FOLDER, "uprobe"), "they need CONFIG_UPROBE_EVENTS");
 }
 
 static struct hr_error *try_intel_pt(void)
 {
-	return need(!access(PMU_FOLDER "intel_pt", F_OK),
+	return need(hr_pmu_has(HR_PMU_FOLDER, "intel_pt"),
 		    "recording needs an Intel CPU, usually on bare metal; decoding works anywhere");
 }
 
 static struct hr_error *try_coresight(void)
 {
-	return need(!access(PMU_FOLDER "cs_etm", F_OK),
+	return need(hr_pmu_has(HR_PMU_FOLDER, "cs_etm"),
 		    "recording needs an Arm board and CONFIG_CORESIGHT; decoding works anywhere");
 }
 

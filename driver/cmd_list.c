@@ -9,6 +9,7 @@
 #include "bpf/section.h"
 #include "driver/command.h"
 #include "trace/record/event.h"
+#include "trace/record/pmu.h"
 
 struct listing {
 	const char *pattern; /* NULL for all */
@@ -156,8 +157,7 @@ static const struct kind {
 static bool wants_kernel_functions(const char *pattern)
 {
 	return pattern && !strchr(pattern, ':') &&
-	       (hr_skip_prefix(pattern, "kprobe/") ||
-		!access("/sys/bus/event_source/devices/kprobe", F_OK));
+	       (hr_skip_prefix(pattern, "kprobe/") || hr_pmu_has(HR_PMU_FOLDER, "kprobe"));
 }
 
 /* What one kind lacks, such as privilege, does not keep the others from being listed. */

@@ -1,7 +1,6 @@
 /* `hookrec report`: sums a recording up as hot symbols, stacks, a flame graph or annotated source.
  */
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -144,12 +143,9 @@ static struct hr_error *take_option(struct options *options, int option, char **
 	return NULL;
 }
 
-static bool is_same_file(const char *first, const char *second)
+static bool would_overwrite(const char *output, const struct options *options)
 {
-	struct stat a, b;
-
-	return first && !stat(first, &a) && !stat(second, &b) && a.st_dev == b.st_dev &&
-	       a.st_ino == b.st_ino;
+	return output && hr_is_same_file(output, options->read.session.path ?: "perf.data");
 }
 
 static struct hr_error *parse_options(struct options *options, int argc, char **argv)
@@ -168,12 +164,12 @@ static struct hr_error *parse_options(struct options *options, int argc, char **
 		return hr_error_new("--folded and --annotate both print; choose one");
 	if (options->timeline && (options->folded || options->annotate || options->flame_graph))
 		return hr_error_new("--timeline cannot be combined with another view");
-	if (is_same_file(options->timeline, options->read.session.path ?: "perf.data"))
+	if (would_overwrite(options->timeline, options))
 		return hr_error_new("--timeline would overwrite the recording; name another file");
 	if (options->timeline)
 		hr_timeline_set_options(&options->read.itrace);
 	hr_itrace_set_defaults(&options->read.itrace, false);
-	if (is_same_file(options->flame_graph, options->read.session.path ?: "perf.data"))
+	if (would_overwrite(options->flame_graph, options))
 		return hr_error_new(
 			"--flamegraph would overwrite the recording; name another file");
 	return NULL;

@@ -29,6 +29,7 @@ int perf_map_update_elem(void *ctx, const void *map, const void *key, const void
 			 unsigned long long flags);
 int perf_map_lookup_elem(void *ctx, const void *map, const void *key, void *value);
 
+#define HR_MAX_LOOPS (1 << 23) /* the kernel's limit */
 long hookrec_bpf_loop(uint32_t count, long (*callback)(uint64_t index, void *context),
 		      void *context, uint64_t flags);
 uint64_t hookrec_bpf_ktime_get_ns(void);

@@ -7,10 +7,6 @@
 #include "hooks/helpers.h"
 #include "hooks/state.h"
 
-enum {
-	MAX_LOOPS = 1 << 23, /* the kernel's limit */
-};
-
 int hookrec_target_pid(void)
 {
 	return hr_current_hooks ? hr_current_hooks->target_pid : 0;
@@ -38,7 +34,7 @@ long hookrec_bpf_loop(uint32_t count, long (*callback)(uint64_t index, void *con
 {
 	if (flags)
 		return -EINVAL;
-	if (count > MAX_LOOPS)
+	if (count > HR_MAX_LOOPS)
 		return -E2BIG;
 	for (uint32_t i = 0; i < count; i++)
 		if ((int)callback(i, context))
@@ -51,27 +47,19 @@ uint64_t hookrec_bpf_ktime_get_ns(void)
 	return hr_now_ns();
 }
 
-static uint64_t read_clock(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return now.tv_sec * 1000000000ull + now.tv_nsec;
-}
-
 uint64_t hookrec_bpf_ktime_get_boot_ns(void)
 {
-	return read_clock(CLOCK_BOOTTIME);
+	return hr_clock_ns(CLOCK_BOOTTIME);
 }
 
 uint64_t hookrec_bpf_ktime_get_coarse_ns(void)
 {
-	return read_clock(CLOCK_MONOTONIC_COARSE);
+	return hr_clock_ns(CLOCK_MONOTONIC_COARSE);
 }
 
 uint64_t hookrec_bpf_ktime_get_tai_ns(void)
 {
-	return read_clock(CLOCK_TAI);
+	return hr_clock_ns(CLOCK_TAI);
 }
 
 uint32_t hookrec_bpf_get_prandom_u32(void)

@@ -5,7 +5,6 @@
 #include "driver/test/trial.h"
 
 enum {
-	MAX_HELPER_ID = 1024,
 	LOWEST_ADDRESS = 4096
 };
 
@@ -65,8 +64,7 @@ static void describe_unused(struct hr_buf *text, const struct hr_mock *mock)
 		hr_buf_printf(text, " was never called to return %lld", (long long)mock->value);
 	if (hr_helper_id(mock->name))
 		return;
-	for (unsigned int id = 1; id < MAX_HELPER_ID && hr_helper_name(id); id++)
-		hr_nearest_offer(&nearest, hr_helper_name(id));
+	hr_helper_names_offer(&nearest);
 	if (nearest.best[0])
 		hr_buf_printf(text, "; did you mean '%s'?", nearest.best);
 }

@@ -126,7 +126,7 @@ struct hr_error *hr_suite_open(const char *path, const struct hr_suite_options *
 	HR_TRY(hr_hooks_check(made->script, hr_object_bpf(made->object)));
 	manifest = made->script->manifest;
 	for (size_t i = 0; i < manifest->hook_count; i++)
-		if (!strcmp(manifest->hooks[i].section, HR_HOOK_PREFIX "test"))
+		if (!strcmp(manifest->hooks[i].section, HR_TEST_SECTION))
 			HR_VEC_PUSH(&made->tests, &manifest->hooks[i]);
 	if (!made->tests.count)
 		return hr_error_new(

@@ -3,25 +3,22 @@
 #include <errno.h>
 #include <limits.h>
 #include <sys/prctl.h>
-#include <sys/random.h>
 #include <time.h>
 
+#include "base/file.h"
 #include "hooks/format.h"
+#include "hooks/helpers.h"
 #include "hooks/native/emulator.h"
 
 enum {
-	MAX_LOOPS = 1 << 23,
 	COMM_SIZE = 16,
 	MAX_NUMBER_SIZE = 63
 };
 
 static long read_clock(struct hr_emulator *emulator, clockid_t clock)
 {
-	struct timespec now;
-
 	emulator->unrepeatable = true;
-	clock_gettime(clock, &now);
-	return now.tv_sec * 1000000000L + now.tv_nsec;
+	return hr_clock_ns(clock);
 }
 
 HR_HELPER(ktime_get_ns)
@@ -46,10 +43,8 @@ HR_HELPER(ktime_get_tai_ns)
 
 HR_HELPER(get_prandom_u32)
 {
-	uint32_t value = 0;
-
 	emulator->unrepeatable = true;
-	return getrandom(&value, sizeof(value), 0) < 0 ? random() : value;
+	return hookrec_bpf_get_prandom_u32();
 }
 
 HR_HELPER(get_smp_processor_id)
@@ -178,14 +173,7 @@ HR_HELPER(parse_unsigned)
 
 HR_HELPER(loop)
 {
-	if (arg[3].u64)
-		return -EINVAL;
-	if (arg[0].u32 > MAX_LOOPS)
-		return -E2BIG;
-	for (uint32_t i = 0; i < arg[0].u32; i++)
-		if ((int)hr_emulator_call(arg[1].pointer, i, arg[2].u64, 0, 0))
-			return i + 1;
-	return arg[0].u32;
+	return hookrec_bpf_loop(arg[0].u32, arg[1].pointer, arg[2].pointer, arg[3].u64);
 }
 
 /* What a struct bpf_iter_num holds. */
@@ -200,7 +188,7 @@ HR_HELPER(iter_num_new)
 	int64_t count = (int64_t)arg[2].s32 - arg[1].s32;
 
 	*counter = (struct counter){ 0 };
-	if (count < 0 || count > MAX_LOOPS)
+	if (count < 0 || count > HR_MAX_LOOPS)
 		return count < 0 ? -EINVAL : -E2BIG;
 	*counter = (struct counter){ arg[1].u32 - 1, arg[2].s32 };
 	return 0;

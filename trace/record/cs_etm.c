@@ -1,10 +1,8 @@
 /* Recording Arm CoreSight: ETMv4 and ETE. */
 #include "base/text.h"
+#include "trace/decode/coresight/sources.h"
 #include "trace/record/auxtrace.h"
 #include "trace/record/pmu.h"
-
-#define ETMV4_MAGIC 0x4040404040404040ull
-#define ETE_MAGIC 0x5050505050505050ull
 
 /* Bits of attr.config. */
 enum {
@@ -117,7 +115,7 @@ static void describe_cpu(const struct hr_plan *plan, int cpu, struct hr_buf *wor
 	uint64_t architecture = read_register(plan, cpu, "mgmt/trcdevarch");
 	bool is_ete = bits(architecture, 0, 16) == ETE_ARCHITECTURE;
 
-	hr_buf_add_u64(words, is_ete ? ETE_MAGIC : ETMV4_MAGIC);
+	hr_buf_add_u64(words, is_ete ? HR_ETE_MAGIC : HR_ETM4_MAGIC);
 	hr_buf_add_u64(words, cpu);
 	hr_buf_add_u64(words, 2 + HR_ARRAY_SIZE(registers) + is_ete);
 	hr_buf_add_u64(words, configuration_register(plan->aux->attr.config));

@@ -22,8 +22,6 @@ bool hr_output_is_stdout(const char *path)
 	return path && (!strcmp(path, "-") || !strcmp(path, "/dev/stdout"));
 }
 
-HR_DEFINE_CLEANUP(DIR, closedir)
-
 static bool is_part_of_recording(const char *name)
 {
 	static const char *const parts[] = { "data", "kallsyms", "kcore", "modules" };

@@ -7,8 +7,6 @@
 #include "trace/record/auxtrace.h"
 #include "trace/record/open.h"
 
-HR_DEFINE_CLEANUP(DIR, closedir)
-
 struct hr_error *hr_for_each_pid_in(const char *path, hr_pid_visitor *visit, void *context)
 {
 	HR_CLEANUP(closedir_ptr) DIR *folder = opendir(path);

@@ -141,7 +141,7 @@ int hr_recorder_fd(const struct hr_recorder *recorder)
 
 static size_t padded_size(const struct perf_event_header *record)
 {
-	return (record->size + sizeof(uint64_t) - 1) / sizeof(uint64_t) * sizeof(uint64_t);
+	return HR_ALIGN_UP(record->size, sizeof(uint64_t));
 }
 
 static void keep_for_observer(void *context, const struct perf_event_header *record)

@@ -54,6 +54,13 @@ static bool follows_system_call(struct hr_etm_walker *walker, enum hr_isa isa, u
 	return (word & 0xffe0001f) == 0xd4000001;
 }
 
+/* Only its target tells that a return from an exception ends a system call. */
+static void refine_return(struct hr_etm_walker *walker, enum hr_isa isa, uint64_t to)
+{
+	if (walker->held.flags == EXCEPTION_RETURN && follows_system_call(walker, isa, to))
+		walker->held.flags = HR_SAMPLE_BRANCH | HR_SAMPLE_RETURN | HR_SAMPLE_SYSCALL;
+}
+
 static void add_step(struct hr_etm_walker *walker, struct hr_step step)
 {
 	step.time = walker->ticks;
@@ -163,9 +170,8 @@ static void on_range(struct hr_etm_walker *walker, const ocsd_generic_trace_elem
 
 	if (range->st_addr >= range->en_addr)
 		return;
-	if (!begins && walker->held.flags == EXCEPTION_RETURN &&
-	    follows_system_call(walker, isa, range->st_addr))
-		walker->held.flags = HR_SAMPLE_BRANCH | HR_SAMPLE_RETURN | HR_SAMPLE_SYSCALL;
+	if (!begins)
+		refine_return(walker, isa, range->st_addr);
 	release(walker, range->st_addr);
 	announce_thread(walker);
 	if (begins)
@@ -194,9 +200,7 @@ static void on_exception(struct hr_etm_walker *walker, const ocsd_generic_trace_
 		return;
 	/* A branch was taken, and the exception came before the instruction at its target. */
 	if (held->taken && exception->excep_ret_addr) {
-		if (held->flags == EXCEPTION_RETURN &&
-		    follows_system_call(walker, held->isa, exception->en_addr))
-			held->flags = HR_SAMPLE_BRANCH | HR_SAMPLE_RETURN | HR_SAMPLE_SYSCALL;
+		refine_return(walker, held->isa, exception->en_addr);
 		release(walker, exception->en_addr);
 		held->start = held->end = exception->en_addr;
 		walker->is_holding = true;
