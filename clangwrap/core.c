@@ -7,18 +7,10 @@
 #include "clangwrap/core_keys.h"
 #include "clangwrap/unit.h"
 
-/* The name is "llvm.TYPE:KIND:VALUE$ACCESS". A type's id has no meaning here, and reads as 0. */
-static uint64_t answer(const char *name)
-{
-	const char *end = strchr(name, '$'), *colon = end ? memrchr(name, ':', end - name) : NULL;
-
-	return colon ? strtoull(colon + 1, NULL, 10) : 0;
-}
-
 static void fill_placeholder(LLVMValueRef global)
 {
 	LLVMSetInitializer(global, LLVMConstInt(LLVMGlobalGetValueType(global),
-						answer(hr_ir_name(global)), false));
+						hr_core_answer(hr_ir_name(global)), false));
 	LLVMSetGlobalConstant(global, true);
 	LLVMSetLinkage(global, LLVMPrivateLinkage);
 	LLVMGlobalClearMetadata(global);

@@ -2,24 +2,13 @@
 
 #include <llvm-c/DebugInfo.h>
 
-#include "base/table.h"
 #include "base/text.h"
+#include "clangwrap/debug_nodes.h"
 
 enum {
 	NAME_OPERAND = 2,
 	DWARF_TYPEDEF = 0x16
 };
-
-struct walk {
-	struct hr_table seen;
-	HR_VEC(LLVMValueRef) nodes;
-};
-
-static void walk_deinit(struct walk *walk)
-{
-	hr_table_deinit(&walk->seen);
-	HR_VEC_DEINIT(&walk->nodes);
-}
 
 bool hr_uses_core(LLVMModuleRef module)
 {
@@ -30,44 +19,28 @@ bool hr_uses_core(LLVMModuleRef module)
 	return false;
 }
 
-static struct hr_error *add(struct walk *walk, LLVMValueRef node)
+unsigned int hr_core_access_kind(LLVMModuleRef module)
 {
-	if (!node || !LLVMIsAMDNode(node) || hr_table_get(&walk->seen, (uintptr_t)node))
-		return NULL;
-	HR_VEC_PUSH(&walk->nodes, node);
-	return hr_table_put(&walk->seen, (uintptr_t)node, node);
+	static const char name[] = "llvm.preserve.access.index";
+
+	return LLVMGetMDKindIDInContext(LLVMGetModuleContext(module), name, strlen(name));
 }
 
-static LLVMValueRef *operands_of(LLVMValueRef node)
+uint64_t hr_core_answer(const char *name)
 {
-	LLVMValueRef *operands = calloc(LLVMGetMDNodeNumOperands(node) + 1, sizeof(*operands));
+	const char *end = strchr(name, '$'), *colon = end ? memrchr(name, ':', end - name) : NULL;
 
-	if (operands)
-		LLVMGetMDNodeOperands(node, operands);
-	return operands;
+	return colon ? strtoull(colon + 1, NULL, 10) : 0;
 }
 
-static struct hr_error *find_nodes(struct walk *walk, LLVMModuleRef module)
+static struct hr_error *find_nodes(struct hr_debug_nodes *nodes, LLVMModuleRef module)
 {
-	static const char access[] = "llvm.preserve.access.index";
-	LLVMContextRef context = LLVMGetModuleContext(module);
-	unsigned int kind = LLVMGetMDKindIDInContext(context, access, strlen(access));
+	unsigned int kind = hr_core_access_kind(module);
 
-	HR_FOR_EACH_FUNCTION(function, module) {
-		if (LLVMGetSubprogram(function))
-			HR_TRY(add(walk,
-				   LLVMMetadataAsValue(context, LLVMGetSubprogram(function))));
+	HR_FOR_EACH_FUNCTION(function, module)
 		HR_FOR_EACH_INSTRUCTION(instruction, function)
-			HR_TRY(add(walk, LLVMGetMetadata(instruction, kind)));
-	}
-	for (size_t i = 0; i < walk->nodes.count; i++) {
-		HR_AUTO_FREE LLVMValueRef *operands =
-			HR_OR_NOMEM(operands_of(walk->nodes.items[i]));
-
-		for (unsigned int j = 0; j < LLVMGetMDNodeNumOperands(walk->nodes.items[i]); j++)
-			HR_TRY(add(walk, operands[j]));
-	}
-	return NULL;
+			HR_TRY(hr_debug_nodes_add(nodes, LLVMGetMetadata(instruction, kind)));
+	return hr_debug_nodes_gather(nodes, module);
 }
 
 static bool can_start_access(LLVMMetadataRef node)
@@ -81,16 +54,15 @@ static bool can_start_access(LLVMMetadataRef node)
 static struct hr_error *rename_type(struct hr_core_keys *keys, LLVMValueRef type, bool name_unnamed)
 {
 	static unsigned int serial;
-	HR_AUTO_FREE LLVMValueRef *operands = HR_OR_NOMEM(operands_of(type));
-	__auto_type entry = operands[NAME_OPERAND] || name_unnamed
-				    ? HR_OR_NOMEM(HR_VEC_ADD(&keys->renamed))
-				    : NULL;
+	LLVMValueRef own_name = LLVMGetOperand(type, NAME_OPERAND);
+	__auto_type entry =
+		own_name || name_unnamed ? HR_OR_NOMEM(HR_VEC_ADD(&keys->renamed)) : NULL;
 	char name[16];
 
 	if (!entry)
 		return NULL;
 	entry->type = type;
-	entry->name = operands[NAME_OPERAND];
+	entry->name = own_name;
 	snprintf(name, sizeof(name), "#%u", serial++);
 	LLVMReplaceMDNodeOperandWith(
 		type, NAME_OPERAND,
@@ -102,13 +74,13 @@ struct hr_error *hr_core_keys_init(struct hr_core_keys *keys, LLVMModuleRef modu
 				   bool name_unnamed)
 {
 	static unsigned int modules;
-	HR_CLEANUP(walk_deinit) struct walk walk = { 0 };
+	HR_CLEANUP(hr_debug_nodes_deinit) struct hr_debug_nodes nodes = { 0 };
 
 	*keys = (struct hr_core_keys){ 0 };
 	if (!hr_uses_core(module) || !modules++)
 		return NULL;
-	HR_TRY(find_nodes(&walk, module));
-	HR_VEC_FOR_EACH(node, &walk.nodes)
+	HR_TRY(find_nodes(&nodes, module));
+	HR_VEC_FOR_EACH(node, &nodes.list)
 		if (can_start_access(LLVMValueAsMetadata(*node)))
 			HR_TRY(rename_type(keys, *node, name_unnamed));
 	return NULL;

@@ -16,6 +16,10 @@ struct hr_core_keys {
 };
 
 bool hr_uses_core(LLVMModuleRef module);
+/* The kind of the metadata that gives an access its type. */
+unsigned int hr_core_access_kind(LLVMModuleRef module);
+/* The VALUE in such a global's name, "llvm.TYPE:KIND:VALUE$ACCESS". A type's id reads as 0. */
+uint64_t hr_core_answer(const char *name);
 
 /* libbpf finds an unnamed type by its typedef, so BPF code must leave `name_unnamed` off. */
 HR_MUST_USE struct hr_error *hr_core_keys_init(struct hr_core_keys *keys, LLVMModuleRef module,

@@ -5,8 +5,9 @@
  */
 #include <llvm-c/DebugInfo.h>
 
-#include "base/table.h"
 #include "base/text.h"
+#include "clangwrap/core_keys.h"
+#include "clangwrap/debug_nodes.h"
 #include "clangwrap/test_passes.h"
 
 enum {
@@ -23,8 +24,7 @@ static const char field_info[] = "llvm.bpf.preserve.field.info";
 struct flavors {
 	LLVMModuleRef module;
 	unsigned int access_kind;
-	struct hr_table seen;
-	HR_VEC(LLVMValueRef) nodes; /* all debug info, once a flavor has been met */
+	struct hr_debug_nodes nodes; /* all debug info, once a flavor has been met */
 };
 
 /* `holder` is the struct, or an unnamed struct or union that lies `offset` bytes into it. */
@@ -36,8 +36,7 @@ struct member {
 
 static void flavors_deinit(struct flavors *flavors)
 {
-	hr_table_deinit(&flavors->seen);
-	HR_VEC_DEINIT(&flavors->nodes);
+	hr_debug_nodes_deinit(&flavors->nodes);
 }
 
 /* NULL if it is no node. */
@@ -90,34 +89,6 @@ static bool is_named(LLVMValueRef type, const char *name, size_t length)
 	return own_length == length && !memcmp(own, name, length);
 }
 
-static struct hr_error *visit(struct flavors *flavors, LLVMValueRef node)
-{
-	if (node && !hr_table_get(&flavors->seen, (uintptr_t)node)) {
-		HR_TRY(hr_table_put(&flavors->seen, (uintptr_t)node, node));
-		HR_VEC_PUSH(&flavors->nodes, node);
-	}
-	return NULL;
-}
-
-static struct hr_error *gather(struct flavors *flavors)
-{
-	LLVMContextRef context = LLVMGetModuleContext(flavors->module);
-
-	HR_FOR_EACH_FUNCTION(function, flavors->module) {
-		LLVMMetadataRef subprogram = LLVMGetSubprogram(function);
-
-		HR_TRY(visit(flavors,
-			     subprogram ? LLVMMetadataAsValue(context, subprogram) : NULL));
-	}
-	for (size_t done = 0; done < flavors->nodes.count; done++) {
-		LLVMValueRef node = flavors->nodes.items[done];
-
-		for (unsigned int i = 0; i < LLVMGetMDNodeNumOperands(node); i++)
-			HR_TRY(visit(flavors, operand(node, i)));
-	}
-	return NULL;
-}
-
 /* A compound literal has no debug info. */
 static bool is_on_a_stack(LLVMModuleRef module, LLVMValueRef flavor)
 {
@@ -143,7 +114,7 @@ static LLVMValueRef find_struct(const struct flavors *flavors, LLVMValueRef flav
 {
 	LLVMValueRef found = NULL;
 
-	HR_VEC_FOR_EACH(node, &flavors->nodes) {
+	HR_VEC_FOR_EACH(node, &flavors->nodes.list) {
 		if ((is_kind(*node, LLVMDILocalVariableMetadataKind) ||
 		     is_kind(*node, LLVMDIGlobalVariableMetadataKind)) &&
 		    record_of(*node) == flavor)
@@ -232,8 +203,8 @@ static struct hr_error *resolve(struct flavors *flavors, LLVMValueRef access)
 
 	if (!suffix)
 		return NULL;
-	if (!flavors->nodes.count)
-		HR_TRY(gather(flavors));
+	if (!flavors->nodes.list.count)
+		HR_TRY(hr_debug_nodes_gather(&flavors->nodes, flavors->module));
 	if (!(real = find_struct(flavors, flavor, name, suffix - name)))
 		return NULL;
 	name = name_of(
@@ -249,12 +220,10 @@ static struct hr_error *resolve(struct flavors *flavors, LLVMValueRef access)
 
 struct hr_error *hr_test_resolve_flavors(LLVMModuleRef module)
 {
-	static const char kind[] = "llvm.preserve.access.index";
 	HR_CLEANUP(flavors_deinit)
 	struct flavors flavors = {
 		.module = module,
-		.access_kind = LLVMGetMDKindIDInContext(LLVMGetModuleContext(module), kind,
-							sizeof(kind) - 1),
+		.access_kind = hr_core_access_kind(module),
 	};
 
 	/* What follows an access may be deleted, so the next instruction is not fetched early. */

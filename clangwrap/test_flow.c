@@ -2,6 +2,7 @@
 #include <llvm-c/Target.h>
 
 #include "base/text.h"
+#include "clangwrap/core_keys.h"
 #include "clangwrap/test_passes.h"
 
 #define UNKNOWN_OFFSET INT64_MIN
@@ -80,19 +81,16 @@ static LLVMTargetDataRef layout_of(LLVMValueRef instruction)
 		LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction))));
 }
 
-/* A CO-RE offset is loaded from a global that is named "llvm.TYPE:KIND:VALUE$ACCESS". */
+/* A CO-RE offset is loaded from a global that has it in its name. */
 static int64_t constant_index(LLVMValueRef index)
 {
 	const char *name = LLVMIsALoadInst(index) ? hr_ir_name(LLVMGetOperand(index, 0)) : "";
-	const char *value = strchr(name, '$');
 
 	if (LLVMIsAConstantInt(index))
 		return LLVMConstIntGetSExtValue(index);
-	if (!hr_skip_prefix(name, "llvm.") || !value)
+	if (!hr_skip_prefix(name, "llvm.") || !strchr(name, '$'))
 		return UNKNOWN_OFFSET;
-	while (value > name && value[-1] != ':')
-		value--;
-	return strtoll(value, NULL, 10);
+	return hr_core_answer(name);
 }
 
 /* The optimizer has turned every address with a constant offset into one of a single index. */
