@@ -22,8 +22,12 @@ refuse() {
 }
 
 @test "the command gets its arguments, input, descriptors and signal state untouched" {
-	local show='exec >seen; printf "[%s]" "$0" "$@"; cat; ls /proc/$$/fd
-		grep -E "^Sig(Blk|Ign)" /proc/$$/status; ulimit -n'
+	# A shell changes its signal mask around each fork, so builtins read that first.
+	local show='exec >seen
+		while read -r line; do
+			case $line in SigBlk:* | SigIgn:*) echo "$line" ;; esac
+		done </proc/$$/status
+		printf "[%s]" "$0" "$@"; cat; ls /proc/$$/fd; ulimit -n'
 	local command=(sh -c "$show" -e '' 'a  b' --help -- '*')
 	"${command[@]}" <<<in
 	mv seen wanted
