@@ -315,6 +315,8 @@ static struct hr_error *start(struct run *run)
 {
 	HR_TRY(hr_hooks_start(run->hooks));
 	HR_TRY(run_iterators(run));
+	/* Before the exec: afterwards the command may run for long while we wait for a CPU. */
+	run->began_ns = hr_now_ns();
 	if (hook_asked_to_exit(run) || hr_signals_stop_request().signal)
 		return NULL;
 	if (run->workload.pid)
@@ -390,7 +392,6 @@ static struct hr_error *loop(struct run *run)
 	};
 	uint64_t next_check_ns = 0;
 
-	run->began_ns = hr_now_ns();
 	while (!sources[COMMAND].revents && !hr_signals_stop_request().signal &&
 	       !hook_asked_to_exit(run)) {
 		int timeout = time_to_wait(run, &next_check_ns);

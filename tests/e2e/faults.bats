@@ -233,6 +233,16 @@ assert_recorded() {
 	done
 }
 
+# strace holds hookrec back as it learns of the exec, as a busy machine may.
+@test "a run is timed from the command's start, however late hookrec wakes" {
+	need_tool strace
+	strace -o delays -e trace=recvfrom -e inject=recvfrom:delay_exit=300ms "$HOOKREC" -q \
+		-e "$DATA/count.c" "-Dcount_getppid=$PROGRAM" '-DSECTION="raw_tp/sched_process_exit"' \
+		sleep 0.1 >out
+	program_is_gone || fail "the run was taken for a brief one"
+	assert_contains "$(<delays)" DELAYED
+}
+
 @test "a run that fails while attaching leaves no program" {
 	cat "$DATA/count.c" - >half.c <<<'SEC("raw_tp/no_such_tracepoint") int second(void *ctx) { return 0; }'
 	hr -e half.c "-Dcount_getppid=$PROGRAM" touch started
