@@ -6,6 +6,7 @@
 #include "base/contain.h"
 #include "base/text.h"
 #include "clangwrap/ir_extras.h"
+#include "clangwrap/llvm_start.h"
 #include "clangwrap/unit.h"
 
 struct reports {
@@ -95,6 +96,7 @@ static struct hr_error *compile(const char *path, const struct hr_compiler_optio
 	struct hr_unit *unit;
 	int signal;
 
+	hr_llvm_start();
 	compiled->unit = unit = HR_OR_NOMEM(calloc(1, sizeof(*unit)));
 	*unit = (struct hr_unit){ .path = path,
 				  .options = options,

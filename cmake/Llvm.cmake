@@ -32,6 +32,7 @@ set(HOOKREC_CLANG_HEADERS "${llvm_lib}/clang/${llvm_major}/include")
 
 add_library(hr_llvm INTERFACE)
 target_include_directories(hr_llvm SYSTEM INTERFACE ${llvm_include})
+target_link_options(hr_llvm INTERFACE "LINKER:-T,${CMAKE_CURRENT_LIST_DIR}/llvm_constructors.ld")
 
 file(GLOB llvm_archives "${llvm_lib}/libLLVM*.a")
 file(GLOB clang_archives "${llvm_lib}/libclang[A-Z]*.a")

@@ -8,6 +8,7 @@
 #include "base/host.h"
 #include "clangwrap/ir.h"
 #include "clangwrap/ir_extras.h"
+#include "clangwrap/llvm_start.h"
 
 #define INITIALIZE_(target, part) LLVMInitialize##target##part()
 #define INITIALIZE(target, part) INITIALIZE_(target, part)
@@ -27,6 +28,7 @@ HR_DEFINE_CLEANUP(struct LLVMOpaqueTargetMachine, LLVMDisposeTargetMachine)
 
 void hr_native_register_host(void)
 {
+	hr_llvm_start();
 	INITIALIZE(HR_HOST_LLVM_TARGET, TargetInfo);
 	INITIALIZE(HR_HOST_LLVM_TARGET, Target);
 	INITIALIZE(HR_HOST_LLVM_TARGET, TargetMC);
