@@ -11,9 +11,7 @@ enum {
 	BATCH_LINES = 4096,
 	LINE_SIZE = 128,
 	PIPE_SIZE = 1 << 20,
-	/* A batch for which no thread is woken can be smaller, and so stay in the cache. */
-	LONE_BATCH_LINES = 512,
-	LONE_PIPE_SIZE = 256 << 10,
+	SERIAL_BATCH_LINES = 1024,
 };
 
 /* What stands between two spans. A sample and its arrays, or text, follow. */
@@ -30,6 +28,7 @@ struct batch {
 	size_t span_count, lines;
 	struct hr_buf inserts;
 	struct hr_buf text;
+	struct hr_error *error;
 	bool ready; /* to be written */
 };
 
@@ -45,6 +44,8 @@ struct hr_itrace_printer {
 	struct worker *workers;
 	struct batch *batches, *filling;
 	size_t batch_count, batch_lines;
+	bool is_serial; /* the main thread formats, and the pool only writes */
+	bool formats_at_once;
 
 	pthread_mutex_t lock; /* for all below, and each batch's `ready` */
 	size_t next_to_write;
@@ -164,7 +165,9 @@ static void run_batch(struct hr_job *job, unsigned int worker)
 	struct batch *batch = (struct batch *)job;
 	struct hr_itrace_printer *printer = batch->printer;
 
-	write_in_turn(batch, print_batch(batch, &printer->workers[worker]));
+	if (!printer->is_serial)
+		batch->error = print_batch(batch, &printer->workers[worker]);
+	write_in_turn(batch, HR_TAKE(batch->error));
 }
 
 /* Once a batch's job and all earlier ones have ended, it has been written. */
@@ -174,10 +177,12 @@ static struct hr_error *send_batch(struct hr_itrace_printer *printer)
 	struct batch *batch =
 		&printer->batches[(full - printer->batches + 1) % printer->batch_count];
 
-	if (batch == full)
-		run_batch(&full->job, 0);
-	else
-		hr_pool_submit(printer->pool, &full->job);
+	if (printer->is_serial) {
+		full->error = print_batch(full, printer->workers);
+		printer->formats_at_once =
+			printer->workers->spans && hr_filter_is_empty(printer->options.filter);
+	}
+	hr_pool_submit(printer->pool, &full->job);
 	hr_pool_wait(printer->pool, &batch->job);
 	printer->filling = batch;
 	batch->span_count = batch->lines = batch->inserts.size = batch->text.size = 0;
@@ -231,7 +236,14 @@ static struct hr_error *take_span(void *context, const struct hr_span *span)
 
 	if (HR_UNLIKELY(printer->options.output->text.size))
 		HR_TRY(adopt_text(printer));
-	printer->filling->spans[printer->filling->span_count++] = *span;
+
+	struct batch *batch = printer->filling;
+
+	/* What this thread is to format anyway is best done while its block is in the cache. */
+	if (printer->formats_at_once && !batch->inserts.size)
+		hr_span_text_add(printer->workers->spans, span, &batch->text);
+	else
+		batch->spans[batch->span_count++] = *span;
 	return count_lines(printer, span->count);
 }
 
@@ -314,15 +326,14 @@ struct hr_error *hr_itrace_printer_create(struct hr_itrace *itrace,
 	pthread_mutex_init(&printer->lock, NULL);
 	printer->workers = HR_OR_NOMEM(calloc(threads, sizeof(*printer->workers)));
 
-	/*
-	 * An indented line depends on those before it. Handing such batches to other threads, one
-	 * at a time, costs more in cache misses than it gains.
-	 */
-	size_t count = threads == 1 || fields & HR_FIELD(CALLINDENT) ? 1 : 2 * threads;
+	/* An indented line depends on those before it. */
+	printer->is_serial = threads == 1 || fields & HR_FIELD(CALLINDENT);
+
+	size_t count = threads == 1 ? 1 : 2 * threads;
 
 	printer->filling = printer->batches = HR_OR_NOMEM(calloc(count, sizeof(*printer->batches)));
 	printer->batch_count = count;
-	printer->batch_lines = count == 1 ? LONE_BATCH_LINES : BATCH_LINES;
+	printer->batch_lines = printer->is_serial ? SERIAL_BATCH_LINES : BATCH_LINES;
 	for (size_t i = 0; i < count; i++) {
 		printer->batches[i].printer = printer;
 		printer->batches[i].job.run = run_batch;
@@ -331,7 +342,7 @@ struct hr_error *hr_itrace_printer_create(struct hr_itrace *itrace,
 	if (options->print->time_style != HR_TIME_ABSOLUTE || fields & HR_FIELD(SRCCODE))
 		output = (struct hr_itrace_output){ printer, pass_sample_on, NULL, take_gap };
 	/* If it is a pipe, its reader then wakes once a batch. */
-	fcntl(options->output->fd, F_SETPIPE_SZ, count == 1 ? LONE_PIPE_SIZE : PIPE_SIZE);
+	fcntl(options->output->fd, F_SETPIPE_SZ, PIPE_SIZE);
 	options->output->drain = drain;
 	options->output->drain_context = printer;
 	hr_itrace_set_output(itrace, &output);
