@@ -147,7 +147,9 @@ struct hr_error *hr_elf_open(const char *path, struct hr_elf **elf)
 	struct stat status;
 
 	/* A recording can name anything, and merely opening a device or a FIFO has effects. */
-	if (!stat(path, &status) && !S_ISREG(status.st_mode))
+	if (stat(path, &status))
+		return hr_error_errno(errno, "cannot open %s", path);
+	if (!S_ISREG(status.st_mode))
 		return not_elf(path);
 
 	HR_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -335,7 +337,7 @@ static bool describe_symbol(const struct hr_elf *elf, size_t names, const GElf_S
 
 	if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_OBJECT && type != STT_NOTYPE)
 		return false;
-	if (!name || !*name || is_mapping_symbol(elf, name) ||
+	if (!name || !raw->st_name || is_mapping_symbol(elf, name) ||
 	    !(section->header.sh_flags & SHF_ALLOC))
 		return false;
 	*symbol = (struct hr_elf_symbol){
@@ -374,10 +376,10 @@ static struct hr_error *read_version_names(const struct hr_elf *elf, version_nam
 	return NULL;
 }
 
-static void set_version(struct hr_elf_symbol *symbol, GElf_Versym number,
+static void set_version(struct hr_elf_symbol *symbol, uint32_t table, GElf_Versym number,
 			const version_names *names)
 {
-	const char *mark = strchr(symbol->name, '@');
+	const char *mark = table == SHT_SYMTAB ? strchr(symbol->name, '@') : NULL;
 
 	symbol->is_old_version = mark ? mark[1] != '@' : number & 0x8000;
 	number &= 0x7fff;
@@ -412,7 +414,7 @@ struct hr_error *hr_elf_for_each_symbol(const struct hr_elf *elf, uint32_t table
 		    !describe_symbol(elf, header.sh_link, &raw, &section, &symbol))
 			continue;
 		gelf_getversym(versions, i, &version);
-		set_version(&symbol, version, &names);
+		set_version(&symbol, table, version, &names);
 		HR_TRY(visit(context, &symbol));
 	}
 	return NULL;

@@ -126,7 +126,7 @@ struct hr_elf *hr_elf_download(const struct hr_build_id *id, enum hr_elf_part pa
 
 struct hr_elf *hr_elf_find_debug_file(const struct hr_elf *elf, const char *root)
 {
-	return (elf->home ? find_debug_file(elf, elf->home) : NULL)
+	return (elf->home && !access(elf->home, F_OK) ? find_debug_file(elf, elf->home) : NULL)
 		       ?: find_debug_file(elf, root ?: "");
 }
 

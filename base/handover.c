@@ -5,6 +5,10 @@
 #include "base/cpus.h"
 #include "base/thread.h"
 
+enum {
+	WORTH_WAKING = HR_HANDOVER_BATCHES / 2
+};
+
 static struct hr_error *take(const struct hr_handover *handover, struct hr_handover_batch *batch,
 			     bool drops)
 {
@@ -63,8 +67,10 @@ static struct hr_error *await(struct hr_handover *handover, size_t most)
 	struct hr_error *error;
 
 	pthread_mutex_lock(&handover->lock);
-	while (handover->passed - handover->taken > (handover->error ? 0 : most))
+	while (handover->passed - handover->taken > (handover->error ? 0 : most)) {
+		pthread_cond_signal(&handover->changed);
 		pthread_cond_wait(&handover->changed, &handover->lock);
+	}
 	error = HR_TAKE(handover->error);
 	pthread_mutex_unlock(&handover->lock);
 	return error;
@@ -84,9 +90,14 @@ struct hr_error *hr_handover_pass(struct hr_handover *handover)
 	*slot = handover->next;
 	handover->next = emptied;
 	pthread_mutex_lock(&handover->lock);
-	handover->passed++;
+
+	/* Waking a thread takes about as long as making a batch, so it gets several at once. */
+	bool wakes = ++handover->passed - handover->taken >= WORTH_WAKING ||
+		     handover->passed <= HR_HANDOVER_SMALL_BATCHES;
+
 	pthread_mutex_unlock(&handover->lock);
-	pthread_cond_signal(&handover->changed);
+	if (wakes)
+		pthread_cond_signal(&handover->changed);
 	return NULL;
 }
 

@@ -51,6 +51,10 @@ HR_MUST_USE static inline struct hr_error *hr_handover_pump(struct hr_handover *
 			: HR_HANDOVER_BATCH_SIZE;
 	bool is_full = next->text.size + next->items.size >= enough;
 
+	/* The other thread's CPU still holds this memory, and takes long to give it up. */
+	for (size_t ahead = 512; ahead < 768; ahead += 64)
+		__builtin_prefetch(next->items.data + next->items.size + ahead, 1);
+	__builtin_prefetch(next->text.data + next->text.size + 256, 1);
 	return is_full || next->text.failed || next->items.failed ? hr_handover_pass(handover)
 								  : NULL;
 }

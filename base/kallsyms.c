@@ -1,18 +1,35 @@
 #include "base/kallsyms.h"
 
-#include <ctype.h>
+#include <endian.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
+typedef uint8_t sixteen_bytes __attribute__((vector_size(16)));
+typedef uint16_t eight_pairs __attribute__((vector_size(16)));
+typedef uint8_t eight_bytes __attribute__((vector_size(8)));
+
+/* As strtoull(), which would take most of the time. The kernel's 16 digits are read all at once. */
+static uint64_t parse_address(char *line, char **end)
+{
+	sixteen_bytes text;
+
+	memcpy(&text, line, sizeof(text));
+	if (~(unsigned __int128)((text - '0' < 10) | (text - 'a' < 6)))
+		return strtoull(line, end, 16);
+
+	eight_pairs pairs = (eight_pairs)((text & 15) + (text >> 6) * 9);
+
+	*end = line + sizeof(text);
+	return be64toh((uint64_t)__builtin_convertvector(pairs << 4 | pairs >> 8, eight_bytes));
+}
+
 /* "ADDRESS TYPE NAME", then perhaps a tab and "[MODULE]". Cuts the line up. */
 static bool parse_symbol(char *line, struct hr_kallsym *symbol)
 {
-	char *at = line;
+	char *at;
 
-	/* strtoull() would take half of the time. */
-	for (symbol->address = 0; isxdigit((unsigned char)*at); at++)
-		symbol->address = symbol->address << 4 | ((*at & 15) + 9 * (*at >> 6));
+	symbol->address = parse_address(line, &at);
 	if (at == line || at[0] != ' ' || !at[1] || at[2] != ' ')
 		return false;
 	symbol->type = at[1];
@@ -20,7 +37,7 @@ static bool parse_symbol(char *line, struct hr_kallsym *symbol)
 	symbol->module = NULL;
 	at += 3 + strcspn(at + 3, " \t\r\n");
 
-	char *bracket = strchr(at, '[');
+	char *bracket = *at == '\n' ? NULL : strchr(at, '[');
 
 	*at = '\0';
 	if (bracket) {
@@ -33,7 +50,7 @@ static bool parse_symbol(char *line, struct hr_kallsym *symbol)
 struct hr_error *hr_kallsyms_for_each(const char *path, hr_kallsym_visitor *visit, void *context)
 {
 	HR_AUTO_FCLOSE FILE *file = fopen(path, "re");
-	char line[2048];
+	char line[2048] = "";
 
 	if (!file)
 		return hr_error_errno(errno, "cannot open %s", path);

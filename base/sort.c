@@ -2,30 +2,60 @@
 
 #include <string.h>
 
-/* A merge sort, which costs little on long stretches that are in order. */
+enum {
+	FEW = 48,
+	DIGIT_BITS = 10,
+	DIGITS = 1 << DIGIT_BITS,
+};
+
+static void insert_each(struct hr_sort_key *keys, size_t count)
+{
+	for (size_t i = 1; i < count; i++) {
+		const struct hr_sort_key moved = keys[i];
+		size_t to = i;
+
+		for (; to && keys[to - 1].key > moved.key; to--)
+			keys[to] = keys[to - 1];
+		keys[to] = moved;
+	}
+}
+
+static void sort_by_digit(const struct hr_sort_key *from, size_t count, int shift,
+			  struct hr_sort_key *to)
+{
+	size_t places[DIGITS] = { 0 }, before = 0;
+
+	for (size_t i = 0; i < count; i++)
+		places[(from[i].key >> shift) % DIGITS]++;
+	HR_ARRAY_FOR_EACH(place, places) {
+		before += *place;
+		*place = before - *place;
+	}
+	for (size_t i = 0; i < count; i++)
+		to[places[(from[i].key >> shift) % DIGITS]++] = from[i];
+}
+
+/* A radix sort. Times and addresses differ in few of their bits, so it needs few passes. */
 void hr_sort_keys(struct hr_sort_key *keys, size_t count, struct hr_sort_key *spare)
 {
-	size_t half = count / 2;
+	struct hr_sort_key *const sides[] = { keys, spare };
+	uint64_t differing = 0;
+	bool is_sorted = true, side = 0;
 
-	if (count < 2)
+	if (count <= FEW) {
+		insert_each(keys, count);
 		return;
-	if (count > 2) {
-		hr_sort_keys(keys, half, spare);
-		hr_sort_keys(keys + half, count - half, spare);
 	}
-	if (keys[half - 1].key <= keys[half].key)
-		return;
-
-	const struct hr_sort_key *left = memcpy(spare, keys, half * sizeof(*keys));
-	const struct hr_sort_key *right = keys + half, *end = keys + count;
-
-	/* Without a branch, since none could be predicted. */
-	while (left < spare + half && right < end) {
-		bool takes_right = right->key < left->key;
-
-		*keys++ = *(takes_right ? right : left);
-		right += takes_right;
-		left += !takes_right;
+	for (size_t i = 1; i < count; i++) {
+		differing |= keys[i].key ^ keys[0].key;
+		is_sorted &= keys[i - 1].key <= keys[i].key;
 	}
-	memcpy(keys, left, (spare + half - left) * sizeof(*keys));
+	for (; differing && !is_sorted; side = !side) {
+		int shift = __builtin_ctzll(differing);
+
+		sort_by_digit(sides[side], count, shift, sides[!side]);
+		differing &= ~((uint64_t)(DIGITS - 1) << shift);
+	}
+	if (side)
+		memcpy(keys, spare, count * sizeof(*keys));
 }

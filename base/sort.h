@@ -8,5 +8,5 @@ struct hr_sort_key {
 	size_t at; /* where the caller has the item */
 };
 
-/* Equal keys keep their order. `spare` has room for half of them. */
+/* Equal keys keep their order. `spare` has room for as many. */
 void hr_sort_keys(struct hr_sort_key *keys, size_t count, struct hr_sort_key *spare);

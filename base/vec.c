@@ -1,20 +1,15 @@
 #include "base/vec.h"
 
-#include <string.h>
-
-void *hr_vec_add(void *items, size_t *count, size_t *capacity, size_t item_size)
+bool hr_vec_grow(void *items, size_t *capacity, size_t item_size, size_t least)
 {
+	size_t wanted = HR_MAX(*capacity * 2, HR_MAX(least, (size_t)8));
 	char *array;
 
 	memcpy(&array, items, sizeof(array));
-	if (*count == *capacity) {
-		size_t wanted = *capacity ? *capacity * 2 : 8;
-
-		array = reallocarray(array, wanted, item_size);
-		if (!array)
-			return NULL;
-		memcpy(items, &array, sizeof(array));
-		*capacity = wanted;
-	}
-	return memset(array + (*count)++ * item_size, 0, item_size);
+	array = reallocarray(array, wanted, item_size);
+	if (!array)
+		return false;
+	memcpy(items, &array, sizeof(array));
+	*capacity = wanted;
+	return true;
 }

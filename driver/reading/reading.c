@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 
+#include "base/heap.h"
 #include "base/text.h"
 #include "driver/command.h"
 #include "driver/files.h"
@@ -103,6 +104,7 @@ struct hr_error *hr_reading_open(struct hr_reading *reading, const struct hr_rea
 	struct hr_session_options session = options->session;
 	struct hr_error *error;
 
+	hr_heap_use_huge_pages();
 	hr_progress_init(&reading->progress, show_progress);
 	hr_text_output_init(&reading->output, STDOUT_FILENO);
 	session.log = &reading->progress.log;

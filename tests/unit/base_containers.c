@@ -1,4 +1,6 @@
+#include "base/arena.h"
 #include "base/cursor.h"
+#include "base/digits.h"
 #include "base/table.h"
 #include "tests/support/unit.h"
 
@@ -38,9 +40,51 @@ TEST(a_cursor_stays_failed_past_the_end)
 	assert_null(hr_cursor_array(&cursor, 1ull << 61, 8));
 }
 
+TEST(digits_are_as_printf_writes_them)
+{
+	HR_AUTO_BUF struct hr_buf ours = { 0 }, theirs = { 0 };
+	unsigned int seed = 1;
+
+	for (uint64_t i = 0, power = 1; i < 20000; i++, power = i % 20 ? power * 10 : 1) {
+		uint64_t any = (uint64_t)rand_r(&seed) << 33 ^ rand_r(&seed);
+		const uint64_t values[] = { power - 1, power, any >> i % 64, UINT64_MAX };
+		int width = rand_r(&seed) % 30;
+
+		HR_ARRAY_FOR_EACH(value, values) {
+			ours.size = theirs.size = 0;
+			hr_buf_add_decimal(&ours, *value, width, ' ');
+			hr_buf_add_decimal(&ours, *value, width, '0');
+			hr_buf_add_hex(&ours, *value, width, ' ');
+			hr_buf_printf(&theirs, "%*lu%0*lu%*lx", width, *value, width, *value, width,
+				      *value);
+			assert_string_equal(hr_buf_str(&ours), hr_buf_str(&theirs));
+		}
+	}
+}
+
+TEST(an_arenas_pieces_are_zeroed_aligned_and_apart)
+{
+	HR_CLEANUP(hr_arena_deinit) struct hr_arena arena = { 0 };
+	const char *texts[500];
+
+	for (size_t i = 0; i < HR_ARRAY_SIZE(texts); i++) {
+		size_t size = i % 100 ? i + 1 : 100001;
+		char *piece = hr_arena_zeros(&arena, size);
+
+		assert_int_equal((uintptr_t)piece % 8, 0);
+		assert_int_equal(piece[0] | piece[size - 1], 0);
+		memset(piece, 'x', size);
+		texts[i] = hr_arena_text(&arena, &"text"[i % 5]);
+	}
+	for (size_t i = 0; i < HR_ARRAY_SIZE(texts); i++)
+		assert_string_equal(texts[i], &"text"[i % 5]);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(digits_are_as_printf_writes_them),
+		cmocka_unit_test(an_arenas_pieces_are_zeroed_aligned_and_apart),
 		cmocka_unit_test(a_table_agrees_with_an_array),
 		cmocka_unit_test(a_cursor_stays_failed_past_the_end),
 	};

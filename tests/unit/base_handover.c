@@ -58,14 +58,16 @@ static void an_error_reaches_the_creator(void **state HR_UNUSED)
 
 static void sorting_is_stable_and_can_be_searched(void **state HR_UNUSED)
 {
-	struct hr_sort_key keys[100], spare[50];
+	struct hr_sort_key keys[300], spare[300];
 	unsigned int seed = 1;
 
 	for (size_t count = 0; count <= HR_ARRAY_SIZE(keys); count++) {
 		size_t small = 0;
 
 		for (size_t i = 0; i < count; i++) {
-			keys[i] = (struct hr_sort_key){ rand_r(&seed) % 20, i };
+			uint64_t far = (uint64_t)(rand_r(&seed) % 4) << rand_r(&seed) % 64;
+
+			keys[i] = (struct hr_sort_key){ rand_r(&seed) % 20 + count % 2 * far, i };
 			small += keys[i].key < 7;
 		}
 		hr_sort_keys(keys, count, spare);

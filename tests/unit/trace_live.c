@@ -1,9 +1,11 @@
 /* Names during a run, and the ELF and kallsyms readers under them. */
 #include <dlfcn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "base/elf.h"
 #include "base/kallsyms.h"
+#include "base/proc.h"
 #include "tests/support/unit.h"
 #include "trace/symbols/elf_symbols.h"
 #include "trace/symbols/live.h"
@@ -74,14 +76,18 @@ TEST(the_running_kernel_is_named)
 	assert_string_equal(name_at(live, HR_KERNEL_PID, address + 4), "schedule");
 }
 
-static pid_t call_stub(const struct hr_symtab *table, const char *name)
+static pid_t call_stub(struct hr_symtab *table, const char *name)
 {
 	Dl_info self;
 
 	assert_true(dladdr(call_stub, &self));
-	HR_VEC_FOR_EACH(entry, &table->entries)
-		if (!strcmp(entry->mangled, name))
+	HR_VEC_FOR_EACH(entry, &table->entries) {
+		struct hr_validity valid = HR_ALWAYS_VALID;
+
+		if (hr_symtab_find(table, entry->symbol.start, 0, &valid) == entry &&
+		    !strcmp(entry->symbol.name, name))
 			return ((pid_t(*)(void))((char *)self.dli_fbase + entry->symbol.start))();
+	}
 	return -1;
 }
 
@@ -128,9 +134,28 @@ TEST(damaged_elf_is_survived)
 	assert_in_range(named, 500, 1000);
 }
 
+TEST(kallsyms_addresses_have_any_width_and_case)
+{
+	HR_AUTO_CLOSE int fd = memfd_create("kallsyms", 0);
+	struct hr_error *error;
+	uint64_t address;
+
+	dprintf(fd, "c0008000 T a\nfedcba9876543210 T b\t[m]\nFFFF8000ABCDEF01 t c\r\n"
+		    "ffffffff8100000g T d\n");
+	for (int i = 0; i < 3; i++) {
+		assert_ok(hr_kallsyms_find(hr_fd_path(fd).text, (char[]){ 'a' + i, 0 }, &address));
+		assert_int_equal(address, ((uint64_t[]){ 0xc0008000, 0xfedcba9876543210,
+							 0xffff8000abcdef01 }[i]));
+	}
+	error = hr_kallsyms_find(hr_fd_path(fd).text, "d", &address);
+	assert_non_null(error);
+	hr_error_free(error);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(kallsyms_addresses_have_any_width_and_case),
 		cmocka_unit_test(a_running_process_is_read_from_proc),
 		cmocka_unit_test(names_outlive_a_followed_process),
 		cmocka_unit_test(the_running_kernel_is_named),

@@ -327,9 +327,41 @@ TEST(aliases_and_nested_symbols)
 	}
 }
 
+/* Half of the tables have a few symbols far below and far above the rest, as a kernel does. */
+TEST(a_table_finds_what_a_plain_search_does)
+{
+	unsigned int seed = 1;
+
+	for (size_t count = 1; count < 300; count++) {
+		HR_CLEANUP(hr_symtab_deinit) struct hr_symtab table = { 0 };
+		uint64_t starts[300];
+
+		for (size_t i = 0; i < count; i++) {
+			uint64_t base = count % 2 && i % 40 < 2 ? -(i % 40 << 30) : 1ull << 63;
+
+			starts[i] = base + (uint64_t)(rand_r(&seed) % 5000) * 16;
+			assert_ok(hr_symtab_add(
+				&table, &(struct hr_symtab_item){ "f", starts[i], .size = 8 }));
+			if (i == count / 2)
+				hr_symtab_finish(&table);
+		}
+		hr_symtab_finish(&table);
+		for (size_t i = 0; i < 4 * count; i++) {
+			uint64_t value = starts[i / 4] + (int[]){ -1, 0, 7, 8 }[i % 4];
+			struct hr_validity valid = HR_ALWAYS_VALID;
+			const struct hr_symtab_entry *entry =
+				hr_symtab_find(&table, value, 0, &valid);
+
+			assert_int_equal(entry ? entry->symbol.start : 1,
+					 value % 16 < 8 ? starts[i / 4] : 1);
+		}
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_table_finds_what_a_plain_search_does),
 		cmocka_unit_test(mappings_match_a_simple_model_wherever_an_answer_claims_to_hold),
 		cmocka_unit_test(a_fork_inherits_and_a_reused_pid_starts_afresh),
 		cmocka_unit_test(forgetting_spares_a_process_with_a_live_thread),

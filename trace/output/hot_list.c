@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/digits.h"
 #include "base/escape.h"
 #include "trace/output/call_tree.h"
 #include "trace/output/view.h"
@@ -189,13 +190,17 @@ static void add_cells(const struct list *list, const struct row *row, struct hr_
 		enum hr_key key = list->keys.list[i];
 		int width = i + 1 < list->keys.count ? list->widths[key] : 0;
 		const char *mark = "";
+		size_t start;
 
 		if (key == HR_KEY_SYMBOL && row)
 			mark = row->text[0] ? "[.] " : "[k] ";
 		else if (key == HR_KEY_SYMBOL && width)
 			width += (int)strlen("[.] ");
-		hr_buf_printf(out, "  %s%-*s", mark, width,
-			      row ? row->cells[key] : hr_key_title(key));
+		hr_buf_add_str(out, "  ");
+		hr_buf_add_str(out, mark);
+		start = out->size;
+		hr_buf_add_str(out, row ? row->cells[key] : hr_key_title(key));
+		hr_buf_pad_from(out, start, width);
 	}
 	hr_buf_add_char(out, '\n');
 }
@@ -252,7 +257,8 @@ static struct hr_error *add_row(const struct list *list, struct row *row, struct
 		hr_buf_printf(out, "%9.2f%%", percent);
 		if (list->options->children)
 			hr_buf_printf(out, "%9.2f%%", percent_of(list, row->self[NOW].period, NOW));
-		hr_buf_printf(out, "  %10" PRIu64, row->self[NOW].samples);
+		hr_buf_add_str(out, "  ");
+		hr_buf_add_decimal(out, row->self[NOW].samples, 10, ' ');
 	}
 	add_cells(list, row, out);
 	row_end = out->size;

@@ -2,10 +2,6 @@
 
 #include "trace/output/printer_state.h"
 
-enum {
-	LOOK_AHEAD = 12
-};
-
 static struct hr_error *fill_and_write(void *context, const struct hr_handover_batch *batch)
 {
 	struct hr_late_names *late = context;
@@ -13,11 +9,12 @@ static struct hr_error *fill_and_write(void *context, const struct hr_handover_b
 	struct hr_buf *out = &late->output->text;
 	size_t count = batch->items.size / sizeof(*gaps), at = 0;
 
+	if (late->namer->memo) {
+		for (size_t i = 0; i < count; i++)
+			hr_memo_expect(late->namer->memo, &gaps[i].spot, gaps[i].style);
+		hr_memo_prefetch(late->namer->memo);
+	}
 	for (size_t i = 0; i < count; at = gaps[i++].at) {
-		const struct hr_name_gap *ahead = &gaps[HR_MIN(i + LOOK_AHEAD, count - 1)];
-
-		if (late->namer->memo)
-			hr_memo_prefetch(late->namer->memo, &ahead->spot, ahead->style);
 		if (gaps[i].at > at)
 			hr_buf_add(out, batch->text.data + at, gaps[i].at - at);
 		hr_print_spot(late->namer, &gaps[i].spot, gaps[i].style, 0, out);

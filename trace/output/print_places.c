@@ -171,7 +171,8 @@ bool hr_print_spot(struct hr_printer *printer, const struct hr_spot *spot, uint1
 	memcpy(end, printer->texts.data + entry->at, entry->size);
 	out->size += entry->size;
 	/* These show the address itself, which is another in each process. */
-	if ((style & ~PLACE_FIELDS) <= FORM_TARGET) {
+	if ((style & ~PLACE_FIELDS) <= FORM_TARGET || !spot->dso) {
+		end += *end == '\t';
 		memset(end, ' ', ADDRESS_WIDTH);
 		hr_hex_before(end + ADDRESS_WIDTH, spot->address);
 	}
@@ -182,13 +183,22 @@ bool hr_print_spot(struct hr_printer *printer, const struct hr_spot *spot, uint1
 static inline bool print_place(struct hr_printer *printer, uint64_t fields, enum form form,
 			       int32_t space, uint64_t time, uint64_t address, struct hr_buf *out)
 {
-	const struct hr_name_gap gap = { hr_locate(&printer->locator, space, time, address),
-					 out->size, (fields & PLACE_FIELDS) | form };
+	struct hr_spot spot = hr_locate(&printer->locator, space, time, address);
+	uint16_t style = (fields & PLACE_FIELDS) | form;
+	struct hr_name_gap *gap;
 
 	_Static_assert(PLACE_FIELDS <= UINT16_MAX && !(PLACE_FIELDS & 3), "a style holds both");
-	if (!printer->gaps || !gap.spot.is_lasting)
-		return hr_print_spot(printer, &gap.spot, gap.style, time, out);
-	hr_buf_add(printer->gaps, &gap, sizeof(gap));
+	/* One remembered text serves all wild addresses. */
+	spot.offset = spot.dso ? spot.offset : 0;
+	if (!printer->gaps || !spot.is_lasting) {
+		const struct hr_spot copy = spot; /* so that the other stays in registers */
+
+		return hr_print_spot(printer, &copy, style, time, out);
+	}
+	if ((gap = (void *)hr_buf_reserve(printer->gaps, sizeof(*gap)))) {
+		*gap = (struct hr_name_gap){ spot, out->size, style };
+		printer->gaps->size += sizeof(*gap);
+	}
 	return false;
 }
 

@@ -65,19 +65,6 @@ uint64_t hr_printer_fields(struct hr_printer *printer, const struct hr_event_inf
 	return layout_of(printer, event).fields;
 }
 
-static const char *comm_of(struct hr_printer *printer, int32_t tid, uint64_t time)
-{
-	struct hr_cached_task *cached =
-		&printer->tasks[(uint32_t)tid % HR_ARRAY_SIZE(printer->tasks)];
-
-	if (cached->task.tid != tid || cached->generation != *printer->generation ||
-	    time < cached->task.from || time >= cached->task.until) {
-		hr_machine_task(printer->machine, tid, time, &cached->task);
-		cached->generation = *printer->generation;
-	}
-	return cached->task.comm;
-}
-
 /* As "%*d". */
 static void add_id(struct hr_buf *out, int32_t id, size_t width)
 {
@@ -101,6 +88,38 @@ static void add_ids(struct hr_buf *out, uint64_t fields, const struct hr_sample 
 		add_id(out, HAS(fields, PID) ? sample->pid : sample->tid, 5);
 	}
 	hr_buf_add_char(out, ' ');
+}
+
+static void add_task(struct hr_printer *printer, struct hr_event_layout layout,
+		     const struct hr_sample *sample, int32_t named_tid, struct hr_buf *out)
+{
+	struct hr_cached_task *cached =
+		&printer->tasks[(uint32_t)named_tid % HR_ARRAY_SIZE(printer->tasks)];
+	const struct hr_task_key key = { *printer->generation, sample->event, sample->pid,
+					 sample->tid };
+	uint64_t time = hr_sample_moment(sample);
+	size_t start = out->size;
+	char *end;
+
+	if (HR_LIKELY(cached->task.tid == named_tid && !memcmp(&key, &cached->key, sizeof(key)) &&
+		      time >= cached->task.from && time < cached->task.until &&
+		      (end = hr_buf_reserve(out, sizeof(cached->text))))) {
+		memcpy(end, cached->text, sizeof(cached->text));
+		out->size += cached->size;
+		return;
+	}
+	hr_machine_task(printer->machine, named_tid, time, &cached->task);
+	if (HAS(layout.fields, COMM)) {
+		hr_buf_add_aligned(out, cached->task.comm, strlen(cached->task.comm),
+				   layout.bare_comm ? 0 : 16, ' ');
+		hr_buf_add_char(out, ' ');
+	}
+	if (HAS(layout.fields, PID) || HAS(layout.fields, TID))
+		add_ids(out, layout.fields, sample);
+	cached->key = key;
+	cached->size = out->size - start;
+	if (cached->size)
+		memcpy(cached->text, out->data + start, cached->size);
 }
 
 static void add_cpu(struct hr_buf *out, int32_t cpu)
@@ -144,14 +163,7 @@ void hr_print_start(struct hr_printer *printer, const struct hr_sample *sample, 
 	struct hr_event_layout layout = layout_of(printer, sample->event);
 	uint64_t fields = layout.fields;
 
-	if (HAS(fields, COMM)) {
-		const char *comm = comm_of(printer, named_tid, hr_sample_moment(sample));
-
-		hr_buf_add_aligned(out, comm, strlen(comm), layout.bare_comm ? 0 : 16, ' ');
-		hr_buf_add_char(out, ' ');
-	}
-	if (HAS(fields, PID) || HAS(fields, TID))
-		add_ids(out, fields, sample);
+	add_task(printer, layout, sample, named_tid, out);
 	if (HAS(fields, CPU))
 		add_cpu(out, sample->cpu);
 	if (HAS(fields, MISC))

@@ -16,8 +16,14 @@ struct hr_event_layout {
 };
 
 struct hr_cached_task {
-	uint64_t generation;
+	struct hr_task_key {
+		uint64_t generation;
+		const struct hr_event_info *event;
+		int32_t pid, tid;
+	} key;
 	struct hr_task task;
+	size_t size;
+	char text[64]; /* room for the longest name and two ids */
 };
 
 struct hr_shown_source {

@@ -1,3 +1,4 @@
+#include "base/arena.h"
 #include "base/escape.h"
 #include "base/handover.h"
 #include "base/text.h"
@@ -28,6 +29,13 @@ struct taken {
 	struct hr_spot spots[];
 };
 
+/* A sample's stack, which waits for the memory that counting it needs. */
+struct built {
+	size_t event;
+	uint64_t key;
+	struct hr_stack stack;
+};
+
 struct known_task {
 	char name[sizeof(((struct hr_task *)0)->comm)];
 	const struct hr_profile_frame *frame;
@@ -44,10 +52,12 @@ struct hr_profile {
 
 	/* For counting them. */
 	HR_VEC(struct hr_event_profile) events;
-	struct hr_table by_text;    /* owns the frames */
+	struct hr_arena arena; /* of frames and stacks */
+	struct hr_table by_text;
 	struct hr_table by_symbol;  /* a symbol, or a DSO for its unnamed parts */
 	struct hr_table task_names; /* by id, to a frame */
 	struct hr_buf text;
+	struct hr_buf built;	     /* the stacks of a batch */
 	struct known_task tasks[64]; /* by id */
 	size_t depth, self;
 	const struct hr_profile_frame *stack[DEPTH_LIMIT + 2 * (INLINE_LIMIT + 1) + 1];
@@ -121,7 +131,7 @@ static struct hr_error *intern(struct hr_profile *profile, struct hr_profile_fra
 			       const struct hr_profile_frame **frame)
 {
 	const struct hr_buf *text = &profile->text;
-	HR_AUTO_FREE struct own_frame *fresh = NULL;
+	struct own_frame *fresh;
 	const struct own_frame *known;
 	uint64_t key;
 
@@ -134,7 +144,7 @@ static struct hr_error *intern(struct hr_profile *profile, struct hr_profile_fra
 		if (known->size == text->size && !memcmp(known->text, text->data, text->size))
 			return NULL;
 	}
-	fresh = HR_OR_NOMEM(malloc(sizeof(*fresh) + text->size));
+	fresh = HR_OR_NOMEM(hr_arena_zeros(&profile->arena, sizeof(*fresh) + text->size));
 	fresh->size = text->size;
 	wanted.name = memcpy(fresh->text, text->data, text->size);
 	wanted.dso = wanted.name + strlen(wanted.name) + 1;
@@ -143,9 +153,8 @@ static struct hr_error *intern(struct hr_profile *profile, struct hr_profile_fra
 	wanted.label = wanted.named ? wanted.name : wanted.label;
 	wanted.function = wanted.function ?: &fresh->frame;
 	fresh->frame = wanted;
-	HR_TRY(hr_table_put(&profile->by_text, key, fresh));
-	*frame = &HR_TAKE(fresh)->frame;
-	return NULL;
+	*frame = &fresh->frame;
+	return hr_table_put(&profile->by_text, key, fresh);
 }
 
 static struct hr_profile_frame function_named(const char *name, const char *dso,
@@ -302,34 +311,16 @@ static struct hr_error *build_stack(struct hr_profile *profile, const struct tak
 	return push_task(profile, taken);
 }
 
-static struct hr_error *find_stack(const struct hr_profile *profile, struct hr_event_profile *event,
-				   struct hr_stack **stack)
+static size_t size_of_frames(const struct hr_stack *stack)
 {
-	size_t size = profile->depth * sizeof(profile->stack[0]);
-	struct hr_stack **slot;
-	uint64_t key = 0;
-
-	for (size_t i = 0; i < profile->depth; i++)
-		key = ((key << 5 | key >> 59) ^ (uintptr_t)profile->stack[i]) *
-		      0x9e3779b97f4a7c15ull;
-	for (; (*stack = hr_table_get(&event->by_hash, key)); key++) {
-		if ((*stack)->depth == profile->depth &&
-		    !memcmp((*stack)->frames, profile->stack, size))
-			return NULL;
-	}
-	slot = HR_OR_NOMEM(HR_VEC_ADD(&event->stacks));
-	*stack = *slot = HR_OR_NOMEM(calloc(1, sizeof(**stack) + size));
-	(*stack)->depth = profile->depth;
-	(*stack)->self = profile->self;
-	memcpy((*stack)->frames, profile->stack, size);
-	return hr_table_put(&event->by_hash, key, *stack);
+	return stack->depth * sizeof(stack->frames[0]);
 }
 
-static struct hr_error *count_sample(struct hr_profile *profile, const struct taken *taken)
+static struct hr_error *build_sample(struct hr_profile *profile, const struct taken *taken)
 {
-	struct hr_weight weight = { 1, taken->period };
 	struct hr_event_profile *event;
-	struct hr_stack *stack;
+	struct built *built;
+	uint64_t key = 0;
 
 	while (profile->events.count <= taken->event->index)
 		HR_OR_NOMEM(HR_VEC_ADD(&profile->events));
@@ -339,37 +330,84 @@ static struct hr_error *count_sample(struct hr_profile *profile, const struct ta
 	event->last_time = taken->time;
 	event->event = taken->event;
 	HR_TRY(build_stack(profile, taken));
-	HR_TRY(find_stack(profile, event, &stack));
-	hr_weight_add(&stack->weight, weight);
-	hr_weight_add(&event->total, weight);
+	built = (void *)HR_OR_NOMEM(hr_buf_reserve(
+		&profile->built, sizeof(*built) + profile->depth * sizeof(profile->stack[0])));
+	for (size_t i = 0; i < profile->depth; i++) {
+		built->stack.frames[i] = profile->stack[i];
+		key = ((key << 5 | key >> 59) ^ (uintptr_t)profile->stack[i]) *
+		      0x9e3779b97f4a7c15ull;
+	}
+	built->event = taken->event->index;
+	built->key = key;
+	built->stack = (struct hr_stack){ { 1, taken->period }, profile->depth, profile->self };
+	profile->built.size += sizeof(*built) + size_of_frames(&built->stack);
+	if (event->by_hash.count)
+		__builtin_prefetch(&event->by_hash.slots[hr_table_home(&event->by_hash, key)]);
+	return NULL;
+}
+
+static struct hr_error *count_stack(struct hr_profile *profile, const struct built *built)
+{
+	struct hr_event_profile *event = &profile->events.items[built->event];
+	size_t size = size_of_frames(&built->stack);
+	struct hr_stack *stack;
+	uint64_t key = built->key;
+
+	hr_weight_add(&event->total, built->stack.weight);
+	for (; (stack = hr_table_get(&event->by_hash, key)); key++) {
+		if (stack->depth == built->stack.depth &&
+		    !memcmp(stack->frames, built->stack.frames, size)) {
+			hr_weight_add(&stack->weight, built->stack.weight);
+			return NULL;
+		}
+	}
+	stack = HR_OR_NOMEM(hr_arena_zeros(&profile->arena, sizeof(*stack) + size));
+	HR_VEC_PUSH(&event->stacks, memcpy(stack, &built->stack, sizeof(*stack) + size));
+	return hr_table_put(&event->by_hash, key, stack);
+}
+
+static struct hr_error *count_built(struct hr_profile *profile)
+{
+	const struct built *first = (const void *)profile->built.data, *built;
+	const struct built *end = (const void *)(profile->built.data + profile->built.size);
+
+	profile->built.size = 0;
+	for (built = first; built < end; built = (void *)&built->stack.frames[built->stack.depth])
+		__builtin_prefetch(
+			hr_table_get(&profile->events.items[built->event].by_hash, built->key));
+	for (built = first; built < end; built = (void *)&built->stack.frames[built->stack.depth])
+		HR_TRY(count_stack(profile, built));
 	return NULL;
 }
 
 static struct hr_error *count_batch(void *context, const struct hr_handover_batch *batch)
 {
-	const struct taken *taken = (const void *)batch->items.data, *next;
+	const struct taken *first = (const void *)batch->items.data, *taken;
 	const struct taken *end = (const void *)(batch->items.data + batch->items.size);
 	struct hr_profile *profile = context;
 
-	for (; taken < end; taken = next) {
-		next = (const void *)&taken->spots[taken->count];
-		for (size_t i = 0; next < end && i < next->count; i++)
-			hr_memo_prefetch(&profile->memo, &next->spots[i], false);
-		HR_TRY(count_sample(profile, taken));
-	}
-	return NULL;
+	for (taken = first; taken < end; taken = (const void *)&taken->spots[taken->count])
+		for (size_t i = 0; i < taken->count; i++)
+			hr_memo_expect(&profile->memo, &taken->spots[i], false);
+	hr_memo_prefetch(&profile->memo);
+	for (taken = first; taken < end; taken = (const void *)&taken->spots[taken->count])
+		HR_TRY(build_sample(profile, taken));
+	return count_built(profile);
 }
 
 /* Gives whether the spot is lasting. */
-static bool take_frame(struct hr_profile *profile, const struct hr_frame *frame, uint64_t time,
-		       struct taken *taken)
+static inline bool take_frame(struct hr_profile *profile, const struct hr_frame *frame,
+			      uint64_t time, struct taken *taken)
 {
-	struct hr_spot *spot = &taken->spots[taken->count++];
+	struct hr_spot spot = hr_locate(&profile->locator, frame->space, time, frame->address);
 
-	*spot = hr_locate(&profile->locator, frame->space, time, frame->address);
+	/* One remembered frame serves all wild addresses. */
+	if (!spot.dso && !profile->options.as_srcline)
+		spot.offset = 0;
+	taken->spots[taken->count++] = spot;
 	if (!frame->unwound)
 		taken->first_unwound = taken->count;
-	return spot->is_lasting;
+	return spot.is_lasting;
 }
 
 /* Gives whether all the spots are lasting. */
@@ -489,14 +527,12 @@ void hr_profile_destroy(struct hr_profile *profile)
 {
 	hr_handover_deinit(&profile->handover);
 	HR_VEC_FOR_EACH(event, &profile->events) {
-		HR_VEC_FOR_EACH(stack, &event->stacks)
-			free(*stack);
 		HR_VEC_DEINIT(&event->stacks);
 		hr_table_deinit(&event->by_hash);
 	}
 	HR_VEC_DEINIT(&profile->events);
-	HR_TABLE_FOR_EACH(slot, &profile->by_text)
-		free(slot->value);
+	hr_arena_deinit(&profile->arena);
+	hr_buf_deinit(&profile->built);
 	hr_table_deinit(&profile->by_text);
 	hr_table_deinit(&profile->by_symbol);
 	hr_table_deinit(&profile->task_names);

@@ -38,7 +38,7 @@ struct hr_order {
 	hr_order_visitor *visit;
 	void *context;
 	size_t memory_limit;
-	struct hr_buf items, keys, spare_keys; /* a key is an item's time and offset */
+	struct hr_buf items, keys, due; /* a key is an item's time and offset */
 	struct rounds rounds;
 	uint64_t waiting;
 	uint64_t last_visited, late;
@@ -63,14 +63,25 @@ static struct hr_sort_key *keys_of(const struct hr_order *order, size_t *count)
 	return (struct hr_sort_key *)order->keys.data;
 }
 
-static struct hr_error *sort_memory(struct hr_order *order)
+/* Lists in `due`, by time, what is no newer than `limit`. The other keys stay as they came. */
+static struct hr_error *take_due(struct hr_order *order, uint64_t limit, struct hr_sort_key **due,
+				 size_t *due_count)
 {
-	size_t count;
+	size_t count, kept = 0, taken = 0;
 	struct hr_sort_key *keys = keys_of(order, &count);
+	struct hr_sort_key *out =
+		(void *)HR_OR_NOMEM(hr_buf_reserve(&order->due, order->keys.size));
 
-	hr_sort_keys(keys, count,
-		     (struct hr_sort_key *)HR_OR_NOMEM(
-			     hr_buf_reserve(&order->spare_keys, order->keys.size / 2)));
+	for (size_t i = 0; i < count; i++) {
+		if (keys[i].key <= limit)
+			out[taken++] = keys[i];
+		else
+			keys[kept++] = keys[i];
+	}
+	hr_sort_keys(out, taken, keys + kept);
+	order->keys.size = kept * sizeof(*keys);
+	*due = out;
+	*due_count = taken;
 	return NULL;
 }
 
@@ -108,14 +119,14 @@ static struct hr_error *spill(struct hr_order *order)
 {
 	HR_AUTO_BUF struct hr_buf batch = { 0 };
 	uint64_t start = order->scratch_size;
+	struct hr_sort_key *keys;
 	size_t count;
-	const struct hr_sort_key *keys = keys_of(order, &count);
 
-	if (!count)
+	if (!order->keys.size)
 		return NULL;
 	if (order->scratch < 0)
 		HR_TRY(hr_scratch_file(&order->scratch));
-	HR_TRY(sort_memory(order));
+	HR_TRY(take_due(order, UINT64_MAX, &keys, &count));
 	for (size_t i = 0; i < count; i++) {
 		const struct item *item = item_of(order, &keys[i]);
 
@@ -134,7 +145,7 @@ static struct hr_error *spill(struct hr_order *order)
 							   .offset = start,
 							   .end = order->scratch_size } });
 	sift_up(order->runs.items, order->runs.count - 1);
-	order->items.size = order->keys.size = 0;
+	order->items.size = 0;
 	return NULL;
 }
 
@@ -175,37 +186,36 @@ static struct hr_error *visit_runs_until(struct hr_order *order, uint64_t limit)
 	return NULL;
 }
 
-/* Moves what is newer than `limit` to the front, in the order in which it came. */
-static void drop_visited(struct hr_order *order, uint64_t limit)
+/* Moves the items that still have keys to the front. Most of them lie side by side. */
+static void drop_visited(struct hr_order *order)
 {
-	struct hr_sort_key *keys = (struct hr_sort_key *)order->keys.data;
-	size_t kept = 0, to = 0;
+	size_t count, to = 0;
+	struct hr_sort_key *key = keys_of(order, &count);
 
-	for (size_t at = 0, size; at < order->items.size; at += size) {
-		const struct item *item = (const struct item *)(order->items.data + at);
+	while (count) {
+		size_t from = key->at, size = 0;
 
-		size = item_size(item->size);
-		if (item->time <= limit)
-			continue;
-		keys[kept++] = (struct hr_sort_key){ item->time, to };
-		memmove(order->items.data + to, item, size);
+		for (; count && key->at == from + size; count--, key++) {
+			size += item_size(item_of(order, key)->size);
+			key->at -= from - to;
+		}
+		memmove(order->items.data + to, order->items.data + from, size);
 		to += size;
 	}
 	order->items.size = to;
-	order->keys.size = kept * sizeof(*keys);
 }
 
 static struct hr_error *visit_until(struct hr_order *order, uint64_t limit)
 {
+	struct hr_sort_key *keys;
 	size_t count;
-	const struct hr_sort_key *keys = keys_of(order, &count);
 
-	HR_TRY(sort_memory(order));
-	for (size_t i = 0; i < count && keys[i].key <= limit; i++) {
+	HR_TRY(take_due(order, limit, &keys, &count));
+	for (size_t i = 0; i < count; i++) {
 		HR_TRY(visit_runs_until(order, keys[i].key));
 		HR_TRY(visit_item(order, item_of(order, &keys[i])));
 	}
-	drop_visited(order, limit);
+	drop_visited(order);
 	return visit_runs_until(order, limit);
 }
 
@@ -228,6 +238,11 @@ struct hr_error *hr_order_add(struct hr_order *order, uint64_t time, const void 
 	order->rounds.bytes += size;
 	order->rounds.newest = HR_MAX(order->rounds.newest, time);
 	return hr_buf_check(&order->keys);
+}
+
+void hr_order_count_rest(struct hr_order *order, size_t size)
+{
+	order->rounds.bytes += size;
 }
 
 static struct hr_error *release(struct hr_order *order, uint64_t limit)
@@ -300,7 +315,7 @@ void hr_order_destroy(struct hr_order *order)
 	HR_VEC_DEINIT(&order->runs);
 	hr_buf_deinit(&order->items);
 	hr_buf_deinit(&order->keys);
-	hr_buf_deinit(&order->spare_keys);
+	hr_buf_deinit(&order->due);
 	hr_close_ptr(&order->scratch);
 	free(order);
 }

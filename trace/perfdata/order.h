@@ -19,6 +19,8 @@ HR_DEFINE_CLEANUP(struct hr_order, hr_order_destroy)
 
 HR_MUST_USE struct hr_error *hr_order_add(struct hr_order *order, uint64_t time, const void *bytes,
 					  uint16_t size, uint64_t offset);
+/* For a record of which only a stub was added. Its size decides how long others are held back. */
+void hr_order_count_rest(struct hr_order *order, size_t size);
 /*
  * The recorder has emptied every ring once more, so nothing should now arrive that is older than
  * the newest record of the round before. A stalled CPU can break that rule: what is complete is

@@ -20,7 +20,9 @@ enum {
 	/* Of a larger record in a mapped file, only a stub waits to be sorted. */
 	LARGE_RECORD = 1024,
 	STUB_SIZE = 64,
-	MOST_RESIDENT = 4 << 20,
+	MOST_RESIDENT = 32 << 20, /* a record counts twice: as it is sorted, and as it is used */
+	CACHE_LINE = 64,
+	PREFETCHED = 3072, /* of a sample, for its registers and most of its frames */
 };
 
 struct hr_reader {
@@ -448,7 +450,14 @@ static struct hr_error *deliver_sorted(void *context, const void *bytes, size_t 
 		return deliver(pass, bytes, size, offset);
 	pass->behind_stubs -= header->size - size;
 	use_mapped(pass, offset, header->size);
-	return deliver(pass, pass->reader->input.data + offset, header->size, offset);
+
+	const uint8_t *whole = pass->reader->input.data + offset, *next = whole + header->size;
+
+	/* The next record in the file is seldom in any cache, and usually comes soon. */
+	for (size_t at = 0; at < PREFETCHED; at += CACHE_LINE)
+		__builtin_prefetch(next + at, 0, 0);
+	__builtin_prefetch(next + header->size - 2 * sizeof(uint64_t));
+	return deliver(pass, whole, header->size, offset);
 }
 
 static struct hr_error *take(struct pass *pass, const struct hr_raw_record *raw)
@@ -458,8 +467,10 @@ static struct hr_error *take(struct pass *pass, const struct hr_raw_record *raw)
 		input->is_mapped && (uintptr_t)raw->bytes - (uintptr_t)input->data == raw->offset;
 
 	step(pass);
-	if (is_mapped)
+	if (is_mapped) {
 		use_mapped(pass, raw->offset, raw->size);
+		__builtin_prefetch((const char *)raw->bytes + 4 * (size_t)raw->size);
+	}
 	HR_TRY(describe(pass->reader, raw, pass->count++));
 	if (pass->order) {
 		uint64_t time = hr_record_time(&pass->reader->header.events, raw->bytes, raw->size);
@@ -467,6 +478,7 @@ static struct hr_error *take(struct pass *pass, const struct hr_raw_record *raw)
 
 		if (time && time != HR_NO_TIME) {
 			pass->behind_stubs += raw->size - size;
+			hr_order_count_rest(pass->order, raw->size - size);
 			return hr_order_add(pass->order, time, raw->bytes, size, raw->offset);
 		}
 		if (raw->type == HR_RECORD_FINISHED_ROUND && pass->trust_rounds)

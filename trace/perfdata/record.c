@@ -455,18 +455,15 @@ struct hr_error *hr_record_parse(const struct hr_event_set *events, const void *
 
 	hr_cursor_read(&in, &header, sizeof(header));
 	is_sample = header.type == PERF_RECORD_SAMPLE;
-	*record = (struct hr_record){
-		.type = header.type,
-		.misc = header.misc,
-		.size = size,
-		.bytes = bytes,
-		.sample = { .pid = -1,
-			    .tid = -1,
-			    .cpu = -1,
-			    .time = HR_NO_TIME,
-			    .misc = header.misc,
-			    .cpumode = header.misc & PERF_RECORD_MISC_CPUMODE_MASK },
-	};
+	/* For an initializer, gcc emits a string instruction that takes as long as all the rest. */
+	explicit_bzero(record, sizeof(*record));
+	record->type = header.type;
+	record->misc = record->sample.misc = header.misc;
+	record->size = size;
+	record->bytes = bytes;
+	record->sample.pid = record->sample.tid = record->sample.cpu = -1;
+	record->sample.time = HR_NO_TIME;
+	record->sample.cpumode = header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	if (!in.failed && header.type < HR_RECORD_USER_START)
 		record->sample.event = find_event(events, is_sample, bytes, size);
 	if (is_sample && !record->sample.event)

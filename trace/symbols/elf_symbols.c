@@ -1,7 +1,5 @@
 #include "trace/symbols/elf_symbols.h"
 
-#include "base/text.h"
-
 struct loader {
 	struct hr_symtab *table;
 	const struct hr_elf *elf;
@@ -35,21 +33,14 @@ static struct hr_error *name_stub(void *context, const struct hr_elf_stub *stub)
 		const struct hr_symtab_entry *resolver =
 			hr_symtab_find(loader->table, stub->resolver, 0, &unused);
 
-		name = resolver ? resolver->mangled : NULL;
+		name = resolver ? resolver->symbol.name : NULL;
 	}
 	if (!name)
 		return NULL;
-
-	HR_AUTO_FREE char *plain = loader->table->demangle ? hr_demangle(name) : NULL;
-	HR_AUTO_FREE char *whole =
-		HR_OR_NOMEM(plain ? hr_format("%s@plt", plain)
-				  : hr_format("%.*s@plt", (int)strcspn(name, "@"), name));
-
-	name = HR_OR_NOMEM(hr_symtab_keep(loader->table, whole));
 	HR_VEC_PUSH(&loader->stubs, (struct hr_symtab_item){ .name = name,
 							     .start = stub->address,
 							     .size = stub->size,
-							     .binding = STB_GLOBAL });
+							     .binding = HR_BINDING_STUB });
 	return NULL;
 }
 
@@ -59,10 +50,21 @@ static void loader_deinit(struct loader *loader)
 	hr_symtab_finish(loader->table);
 }
 
+static size_t count_symbols(const struct hr_elf *elf, const char *section)
+{
+	GElf_Shdr header;
+
+	return hr_elf_section(elf, section, &header)
+		       ? HR_MIN(header.sh_size, (uint64_t)elf->size) / sizeof(GElf_Sym)
+		       : 0;
+}
+
 struct hr_error *hr_symtab_load_elf(struct hr_symtab *table, struct hr_elf *elf, const char *root)
 {
 	HR_CLEANUP(loader_deinit) struct loader loader = { .table = table, .elf = elf };
 
+	HR_VEC_EXPECT(&table->entries,
+		      count_symbols(elf, ".symtab") + count_symbols(elf, ".dynsym"));
 	HR_TRY(hr_elf_for_each_inner_name(elf, root, add_symbol, &loader));
 	hr_symtab_finish(table);
 	HR_TRY(hr_elf_for_each_symbol(elf, SHT_DYNSYM, add_symbol, &loader));

@@ -6,7 +6,9 @@
 
 enum {
 	GRANULE_BITS = 8, /* the rows of so many bytes of code are listed together */
-	RECENT_BITS = 12,
+	CODE_PER_RECENT = 512,
+	LEAST_RECENT_BITS = 8,
+	MOST_RECENT_BITS = 16,
 };
 
 /* How to get the frame's address, or one of the caller's registers. */
@@ -45,25 +47,20 @@ struct hr_frame_rules {
 	Dwarf_CFI *eh_frame;
 	struct hr_table rows; /* by granule, the first of a list */
 	struct hr_table by_bytes;
+	struct hr_arena arena;		/* of rows and rules */
 	struct hr_buf rule, operations; /* in the making */
+	int recent_bits;
 	struct recent {
 		uint64_t after; /* the offset plus one */
 		const struct hr_frame_rule *rule;
-	} recent[1 << RECENT_BITS];
+	} recent[];
 };
 
 void hr_frame_rules_destroy(struct hr_frame_rules *rules)
 {
 	if (!rules)
 		return;
-	HR_TABLE_FOR_EACH(slot, &rules->rows) {
-		for (struct row *row = slot->value, *next; row; row = next) {
-			next = row->next;
-			free(row);
-		}
-	}
-	HR_TABLE_FOR_EACH(slot, &rules->by_bytes)
-		free(slot->value);
+	hr_arena_deinit(&rules->arena);
 	hr_table_deinit(&rules->rows);
 	hr_table_deinit(&rules->by_bytes);
 	hr_buf_deinit(&rules->rule);
@@ -148,11 +145,10 @@ static struct hr_error *share(struct hr_frame_rules *rules, const struct hr_fram
 		if ((*rule)->size == made->size && !memcmp(*rule, made->data, made->size))
 			return NULL;
 
-	HR_AUTO_FREE void *copy = memcpy(HR_OR_NOMEM(malloc(made->size)), made->data, made->size);
+	void *copy = HR_OR_NOMEM(hr_arena_zeros(&rules->arena, made->size));
 
-	HR_TRY(hr_table_put(&rules->by_bytes, key, copy));
-	*rule = HR_TAKE(copy);
-	return NULL;
+	*rule = memcpy(copy, made->data, made->size);
+	return hr_table_put(&rules->by_bytes, key, copy);
 }
 
 /* Fills in the row that starts at `row->start`. After a restored state, libdw's own start is wrong.
@@ -165,16 +161,17 @@ static struct hr_error *read_row(struct hr_machine *machine, struct hr_image *im
 	uint64_t address;
 	Dwarf_Addr end;
 
-	HR_LOCK(machine);
 	row->end = row->start + 1;
 	if (!hr_elf_offset_to_address(image->elf, row->start, &address))
 		return NULL;
-	if (!rules->eh_frame)
-		rules->eh_frame = dwarf_getcfi_elf(image->elf->handle);
-	if (dwarf_cfi_addrframe(rules->eh_frame, address, &frame) &&
-	    dwarf_cfi_addrframe(dwarf_getcfi(hr_elf_dwarf(image->elf, machine->options.symfs)),
-				address, &frame))
-		return NULL;
+	if (dwarf_cfi_addrframe(rules->eh_frame, address, &frame)) {
+		/* Unlike .eh_frame, the debug information is shared with the thread that names. */
+		HR_LOCK(machine);
+		Dwarf *dwarf = hr_elf_dwarf(image->elf, machine->options.symfs);
+
+		if (dwarf_cfi_addrframe(dwarf_getcfi(dwarf), address, &frame))
+			return NULL;
+	}
 	if (dwarf_frame_info(frame, NULL, &end, NULL) >= 0 && end > address)
 		row->end = row->start + (end - address);
 	rules->rule.size = rules->operations.size = 0;
@@ -191,13 +188,11 @@ static struct hr_error *add_row(struct hr_frame_rules *rules, struct row *first,
 		}
 	}
 
-	HR_AUTO_FREE struct row *row = HR_OR_NOMEM(malloc(sizeof(*row)));
+	struct row *row = HR_OR_NOMEM(hr_arena_zeros(&rules->arena, sizeof(*row)));
 
 	*row = fresh;
 	row->next = first;
-	HR_TRY(hr_table_put(&rules->rows, fresh.start >> GRANULE_BITS, row));
-	row = NULL;
-	return NULL;
+	return hr_table_put(&rules->rows, fresh.start >> GRANULE_BITS, row);
 }
 
 static struct hr_error *find_rule(struct hr_machine *machine, struct hr_image *image,
@@ -218,6 +213,20 @@ static struct hr_error *find_rule(struct hr_machine *machine, struct hr_image *i
 	return add_row(image->frame_rules, first, fresh);
 }
 
+static struct hr_error *create_rules(struct hr_machine *machine, const struct hr_elf *elf,
+				     struct hr_frame_rules **rules)
+{
+	int bits = LEAST_RECENT_BITS;
+
+	HR_LOCK(machine);
+	while (bits < MOST_RECENT_BITS && (size_t)CODE_PER_RECENT << bits < elf->size)
+		bits++;
+	*rules = HR_OR_NOMEM(calloc(1, sizeof(**rules) + (sizeof(struct recent) << bits)));
+	(*rules)->recent_bits = bits;
+	(*rules)->eh_frame = dwarf_getcfi_elf(elf->handle);
+	return NULL;
+}
+
 struct hr_error *hr_frame_rule_at(struct hr_machine *machine, struct hr_image *image,
 				  uint64_t offset, size_t register_count,
 				  const struct hr_frame_rule **rule)
@@ -226,10 +235,11 @@ struct hr_error *hr_frame_rule_at(struct hr_machine *machine, struct hr_image *i
 
 	*rule = NULL;
 	if (!image->frame_rules && hr_image_load(machine, image))
-		image->frame_rules = HR_OR_NOMEM(calloc(1, sizeof(*image->frame_rules)));
+		HR_TRY(create_rules(machine, image->elf, &image->frame_rules));
 	if (!image->frame_rules || !image->elf)
 		return NULL;
-	recent = &image->frame_rules->recent[offset * 0x9e3779b97f4a7c15ull >> (64 - RECENT_BITS)];
+	recent = &image->frame_rules->recent[offset * 0x9e3779b97f4a7c15ull >>
+					     (64 - image->frame_rules->recent_bits)];
 	if (recent->after != offset + 1) {
 		HR_TRY(find_rule(machine, image, offset, register_count, rule));
 		*recent = (struct recent){ offset + 1, *rule };

@@ -226,7 +226,7 @@ bool hr_machine_kernel_symbol(struct hr_machine *machine, const char *name, uint
 
 	hr_kernel_load(machine);
 	HR_VEC_FOR_EACH(entry, &kernel->whole.image->symbols.entries) {
-		if (!entry->module && !strcmp(entry->mangled, name)) {
+		if (!entry->module && !strcmp(entry->symbol.name, name)) {
 			*address = entry->symbol.start - kernel->shift;
 			return true;
 		}

@@ -9,6 +9,7 @@
 
 enum {
 	PAGE = 4096,
+	USUAL_SYMBOLS = 250000,
 	COMPARED_SIZE =
 		64 << 10, /* past the per-CPU variables, which are listed by their offsets */
 };
@@ -90,7 +91,7 @@ static struct hr_error *number_module(struct parser *parser, const char *name)
 			return NULL;
 	if (kernel->listed.count == UINT16_MAX)
 		return hr_error_new("%s lists too many modules", kernel->kallsyms);
-	name = HR_OR_NOMEM(hr_symtab_keep(&kernel->whole.image->symbols, name));
+	name = HR_OR_NOMEM(hr_arena_text(&kernel->whole.image->symbols.strings, name));
 	HR_VEC_PUSH(&kernel->listed, (struct hr_kernel_module){ .name = name });
 	parser->module = kernel->listed.count;
 	return NULL;
@@ -109,7 +110,7 @@ static struct hr_error *add_kallsym(struct parser *parser, const struct hr_kalls
 		HR_TRY(number_module(parser, symbol->module));
 		item.module = parser->module;
 	}
-	item.name = HR_OR_NOMEM(hr_symtab_keep(table, symbol->name));
+	item.name = HR_OR_NOMEM(hr_arena_text(&table->strings, symbol->name));
 	return hr_symtab_add(table, &item);
 }
 
@@ -177,8 +178,10 @@ static struct hr_error *read_kallsyms(struct hr_kernel *kernel, const char *path
 {
 	struct hr_symtab *table = &kernel->whole.image->symbols;
 	struct parser parser = { .kernel = kernel };
-	struct hr_error *error = hr_kallsyms_for_each(path, visit_kallsym, &parser);
+	struct hr_error *error;
 
+	HR_VEC_EXPECT(&table->entries, USUAL_SYMBOLS);
+	error = hr_kallsyms_for_each(path, visit_kallsym, &parser);
 	HR_TRY(hr_error_first(error, parser.error));
 	if (!table->entries.count)
 		return hr_error_new(
@@ -331,8 +334,10 @@ static void load(struct hr_machine *machine)
 	struct hr_kernel *kernel = &machine->kernel;
 	struct hr_symtab *table = &kernel->whole.image->symbols;
 
-	if (hr_machine_warn(machine, hr_error_prefix(read_symbols(machine), "no kernel symbols")))
-		table->entries.count = table->fences.count = kernel->listed.count = 0;
+	if (hr_machine_warn(machine, hr_error_prefix(read_symbols(machine), "no kernel symbols"))) {
+		hr_symtab_deinit(table);
+		kernel->listed.count = 0;
+	}
 	HR_VEC_FOR_EACH(entry, &table->entries) {
 		uint64_t start = entry->symbol.start - kernel->shift;
 

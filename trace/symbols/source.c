@@ -26,7 +26,8 @@ struct hr_line_index {
 	die_ranges units;	   /* not every compiler writes .debug_aranges */
 	struct hr_table functions; /* die_ranges, by a unit's offset */
 	struct hr_table answers;   /* by address */
-	struct hr_symtab strings;
+	struct hr_arena arena;	   /* of answers and their texts */
+	bool demangles;
 };
 
 void hr_line_index_destroy(struct hr_line_index *index)
@@ -37,11 +38,9 @@ void hr_line_index_destroy(struct hr_line_index *index)
 		HR_VEC_DEINIT((die_ranges *)slot->value);
 		free(slot->value);
 	}
-	HR_TABLE_FOR_EACH(slot, &index->answers)
-		free(slot->value);
 	hr_table_deinit(&index->functions);
 	hr_table_deinit(&index->answers);
-	hr_symtab_deinit(&index->strings);
+	hr_arena_deinit(&index->arena);
 	HR_VEC_DEINIT(&index->units);
 	free(index);
 }
@@ -151,9 +150,9 @@ static uint64_t number_of(Dwarf_Die *die, unsigned int name)
 static const char *name_of(struct hr_line_index *index, Dwarf_Die *die)
 {
 	const char *linked = string_of(die, DW_AT_linkage_name);
-	HR_AUTO_FREE char *plain = linked && index->strings.demangle ? hr_demangle(linked) : NULL;
+	HR_AUTO_FREE char *plain = linked && index->demangles ? hr_demangle(linked) : NULL;
 
-	return plain ? hr_symtab_keep(&index->strings, plain) : linked ?: string_of(die, DW_AT_name);
+	return plain ? hr_arena_text(&index->arena, plain) : linked ?: string_of(die, DW_AT_name);
 }
 
 static const char *whole_path(struct hr_line_index *index, Dwarf_Die *unit, const char *file)
@@ -165,7 +164,7 @@ static const char *whole_path(struct hr_line_index *index, Dwarf_Die *unit, cons
 
 	HR_AUTO_FREE char *path = hr_format("%s/%s", folder, file);
 
-	return path ? hr_symtab_keep(&index->strings, path) : file;
+	return path ? hr_arena_text(&index->arena, path) : file;
 }
 
 static struct hr_source_line call_site(Dwarf_Die *unit, Dwarf_Die *call)
@@ -201,8 +200,13 @@ static struct hr_error *resolve(struct hr_line_index *index, struct hr_elf *elf,
 	}
 
 	size_t count = row || here.file ? depth ?: 1 : 0;
-	HR_AUTO_FREE struct answer *answer =
-		HR_OR_NOMEM(malloc(sizeof(*answer) + count * sizeof(here)));
+
+	/* Most addresses without lines are in files without any, and are not worth remembering. */
+	if (!count)
+		return NULL;
+
+	struct answer *answer =
+		HR_OR_NOMEM(hr_arena_zeros(&index->arena, sizeof(*answer) + count * sizeof(here)));
 
 	answer->count = count;
 	for (size_t i = 0; i < count; i++) {
@@ -215,9 +219,8 @@ static struct hr_error *resolve(struct hr_line_index *index, struct hr_elf *elf,
 		if (here.inlined)
 			here = call_site(unit, scope);
 	}
-	HR_TRY(hr_table_put(&index->answers, address, answer));
-	*out = HR_TAKE(answer);
-	return NULL;
+	*out = answer;
+	return hr_table_put(&index->answers, address, answer);
 }
 
 static struct hr_error *answer_for(struct hr_machine *machine, struct hr_image *image,
@@ -227,7 +230,7 @@ static struct hr_error *answer_for(struct hr_machine *machine, struct hr_image *
 		Dwarf *dwarf = hr_elf_dwarf(image->elf, machine->options.symfs);
 
 		image->lines = HR_OR_NOMEM(calloc(1, sizeof(*image->lines)));
-		image->lines->strings.demangle = image->symbols.demangle;
+		image->lines->demangles = image->symbols.demangle;
 		if (dwarf)
 			HR_TRY(index_units(image->lines, dwarf));
 	}

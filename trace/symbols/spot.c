@@ -50,6 +50,39 @@ bool hr_record_renames(const struct hr_record *record)
 
 void hr_memo_init(struct hr_memo *memo, const struct hr_machine *machine)
 {
+	memo->machine = machine;
 	memo->generation = &machine->generation;
 	memo->renamings = &machine->renamings;
+}
+
+/* False unless a table that is ready names the spot. */
+static bool query_for(const struct hr_machine *machine, const struct hr_spot *spot,
+		      struct hr_symtab_query *query)
+{
+	const struct hr_image *image = hr_image_of(spot->dso);
+
+	if (!image || !spot->is_lasting)
+		return false;
+	query->table = &image->symbols;
+	if (image->dso.kind == HR_DSO_KERNEL && machine->kernel.loaded)
+		query->value = spot->offset + machine->kernel.shift;
+	else if (!image->has_symbols || !image->elf ||
+		 !hr_elf_offset_to_address(image->elf, spot->offset, &query->value))
+		return false;
+	return image->symbols.guide.firsts;
+}
+
+void hr_memo_prefetch(struct hr_memo *memo)
+{
+	struct hr_symtab_query queries[HR_MEMO_EXPECTED];
+	size_t count = 0;
+
+	for (size_t i = 0; i < memo->expected_count; i++) {
+		const struct hr_expected_spot *expected = &memo->expected[i];
+
+		if (expected->slot->offset != expected->spot->offset)
+			count += query_for(memo->machine, expected->spot, &queries[count]);
+	}
+	memo->expected_count = 0;
+	hr_symtab_prefetch(queries, count);
 }

@@ -88,12 +88,19 @@ struct hr_memo_entry {
 };
 
 enum {
-	HR_MEMO_BITS = 15
+	HR_MEMO_BITS = 15,
+	HR_MEMO_EXPECTED = 128,
 };
 
 /* Zeroed, with hr_memo_init(), it takes memory only as it is used. */
 struct hr_memo {
+	const struct hr_machine *machine;
 	const uint64_t *generation, *renamings;
+	size_t expected_count;
+	struct hr_expected_spot {
+		const struct hr_spot *spot;
+		const struct hr_memo_entry *slot;
+	} expected[HR_MEMO_EXPECTED];
 	struct hr_memo_entry entries[1 << HR_MEMO_BITS];
 };
 
@@ -121,13 +128,21 @@ static inline struct hr_memo_entry *hr_memo_slot(struct hr_memo *memo, const str
 	return &memo->entries[mixed * 0x9e3779b97f4a7c15ull >> (64 - HR_MEMO_BITS)];
 }
 
-/* For whoever knows which spots come next. */
-static inline void hr_memo_prefetch(struct hr_memo *memo, const struct hr_spot *spot, uint16_t way)
-{
-	const struct hr_memo_entry *entry = hr_memo_slot(memo, spot, way);
+/*
+ * A look-up mostly waits for memory, and many can wait at once. So whoever knows which spots come
+ * next passes each to hr_memo_expect(), and then calls hr_memo_prefetch().
+ */
+void hr_memo_prefetch(struct hr_memo *memo);
 
-	__builtin_prefetch(entry);
-	__builtin_prefetch(&entry->pointer);
+static inline void hr_memo_expect(struct hr_memo *memo, const struct hr_spot *spot, uint16_t way)
+{
+	const struct hr_memo_entry *slot = hr_memo_slot(memo, spot, way);
+
+	__builtin_prefetch(slot);
+	__builtin_prefetch(&slot->pointer);
+	memo->expected[memo->expected_count++] = (struct hr_expected_spot){ spot, slot };
+	if (memo->expected_count == HR_MEMO_EXPECTED)
+		hr_memo_prefetch(memo);
 }
 
 /* Whether `*entry` holds the answer. If not, work that out, and then call hr_memo_keep(). */

@@ -8,49 +8,29 @@
 #include "base/text.h"
 
 enum {
-	FIRST_STRING_BLOCK = 4096,
-	LARGEST_STRING_BLOCK = 256 << 10,
-	FENCE_STEP = 8,
+	OUTLIER_SHARE = 32,
 };
-
-struct hr_string_block {
-	struct hr_string_block *next;
-	size_t capacity, left;
-	char text[];
-};
-
-const char *hr_symtab_keep(struct hr_symtab *table, const char *text)
-{
-	struct hr_string_block *block = table->strings;
-	size_t size = strlen(text) + 1;
-
-	if (!block || block->left < size) {
-		size_t usual = block ? HR_MIN(2 * block->capacity, (size_t)LARGEST_STRING_BLOCK)
-				     : FIRST_STRING_BLOCK;
-		size_t capacity = HR_MAX(size, usual);
-
-		block = malloc(sizeof(*block) + capacity);
-		if (!block)
-			return NULL;
-		block->next = table->strings;
-		block->left = block->capacity = capacity;
-		table->strings = block;
-	}
-	block->left -= size;
-	return memcpy(block->text + block->left, text, size);
-}
 
 void hr_symtab_deinit(struct hr_symtab *table)
 {
-	for (struct hr_string_block *next; table->strings; table->strings = next) {
-		next = table->strings->next;
-		free(table->strings);
-	}
+	hr_arena_deinit(&table->strings);
 	HR_VEC_DEINIT(&table->entries);
-	HR_VEC_DEINIT(&table->fences);
+	free(table->guide.firsts);
+	table->guide = (struct hr_symtab_guide){ 0 };
 }
 
-/* Most names of a large library are never shown, so each is demangled when first wanted. */
+static char *spell_out(const struct hr_symtab *table, const struct hr_symtab_entry *entry)
+{
+	const char *name = entry->symbol.name;
+	HR_AUTO_FREE char *plain = table->demangle ? hr_demangle(name) : NULL;
+
+	if (entry->binding != HR_BINDING_STUB)
+		return HR_TAKE(plain);
+	return plain ? hr_format("%s@plt", plain)
+		     : hr_format("%.*s@plt", (int)strcspn(name, "@"), name);
+}
+
+/* Most names of a large library are never shown, so each is spelled out when first wanted. */
 static const char *name_of(struct hr_symtab *table, struct hr_symtab_entry *entry)
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -59,10 +39,12 @@ static const char *name_of(struct hr_symtab *table, struct hr_symtab_entry *entr
 		return entry->symbol.name;
 	pthread_mutex_lock(&lock);
 	if (!entry->ready) {
-		HR_AUTO_FREE char *plain = table->demangle ? hr_demangle(entry->mangled) : NULL;
+		HR_AUTO_FREE char *plain = spell_out(table, entry);
+		const char *kept = plain ? hr_arena_text(&table->strings, plain) : NULL;
 
-		entry->symbol.name =
-			(plain ? hr_symtab_keep(table, plain) : NULL) ?: entry->mangled;
+		/* Prefetching may be reading it. */
+		if (kept)
+			__atomic_store_n(&entry->symbol.name, kept, __ATOMIC_RELAXED);
 		entry->symbol.name_length = strlen(entry->symbol.name);
 		atomic_store_explicit(&entry->ready, true, memory_order_release);
 	}
@@ -72,16 +54,20 @@ static const char *name_of(struct hr_symtab *table, struct hr_symtab_entry *entr
 
 struct hr_error *hr_symtab_add(struct hr_symtab *table, const struct hr_symtab_item *item)
 {
-	const char *name =
-		table->copies_names ? HR_OR_NOMEM(hr_symtab_keep(table, item->name)) : item->name;
+	const char *name = table->copies_names
+				   ? HR_OR_NOMEM(hr_arena_text(&table->strings, item->name))
+				   : item->name;
 	struct hr_symtab_entry *entry = HR_OR_NOMEM(HR_VEC_ADD(&table->entries));
 
 	entry->symbol.start = item->start;
 	entry->symbol.end = item->start + HR_MIN(item->size, ~item->start);
-	entry->mangled = name;
-	entry->limit = HR_MAX(item->limit, item->start);
+	entry->symbol.name = name;
 	entry->module = item->module;
 	entry->binding = item->binding;
+	if (item->start >= table->last_start) {
+		table->last_start = item->start;
+		table->last_limit = HR_MAX(item->limit, item->start);
+	}
 	return NULL;
 }
 
@@ -126,7 +112,9 @@ static void sort(struct hr_symtab *table)
 
 static int strength(const struct hr_symtab_entry *entry)
 {
-	return entry->binding == STB_GLOBAL ? 2 : entry->binding != STB_WEAK;
+	bool is_global = entry->binding == STB_GLOBAL || entry->binding == HR_BINDING_STUB;
+
+	return is_global ? 2 : entry->binding != STB_WEAK;
 }
 
 /* Whether `b` is a better name for an address than `a`, which came first. */
@@ -136,7 +124,7 @@ static bool is_better(struct hr_symtab *table, struct hr_symtab_entry *a, struct
 			    ?: HR_COMPARE(strength(b), strength(a));
 
 	/* The dynamic symbols repeat many of the others. */
-	if (order || !strcmp(a->mangled, b->mangled))
+	if (order || !strcmp(a->symbol.name, b->symbol.name))
 		return order > 0;
 
 	const char *first = name_of(table, a), *second = name_of(table, b);
@@ -156,44 +144,78 @@ static void link_to_outer(struct hr_symtab_entry *entries, size_t at)
 	entries[at].outer = outer;
 }
 
+static size_t stretch_of(const struct hr_symtab_guide *guide, uint64_t value)
+{
+	return HR_MIN((HR_MAX(value, guide->base) - guide->base) >> guide->shift, guide->count - 1);
+}
+
+/*
+ * Each step of a binary search would wait for memory. A few symbols far from the rest, as the
+ * kernel's per-CPU ones, must not widen the stretches. Without memory, searching only takes longer.
+ */
+static void make_guide(struct hr_symtab *table)
+{
+	const struct hr_symtab_entry *entries = table->entries.items;
+	size_t count = table->entries.count, outliers = count / OUTLIER_SHARE, at = 0;
+	struct hr_symtab_guide *guide = &table->guide;
+
+	free(guide->firsts);
+	*guide = (struct hr_symtab_guide){ .count = count };
+	if (count < 2 || !(guide->firsts = calloc(count + 1, sizeof(*guide->firsts))))
+		return;
+	guide->base = entries[outliers].symbol.start;
+	while ((entries[count - 1 - outliers].symbol.start - guide->base) >> guide->shift >= count)
+		guide->shift++;
+	for (size_t i = 0; i < count; i++)
+		guide->firsts[stretch_of(guide, entries[i].symbol.start) + 1]++;
+	for (size_t i = 0; i <= count; i++)
+		guide->firsts[i] = at += guide->firsts[i];
+}
+
 void hr_symtab_finish(struct hr_symtab *table)
 {
 	struct hr_symtab_entry *entries = table->entries.items;
 	size_t count = table->entries.count, kept = 0;
 
+	if (count == table->guide.count)
+		return;
 	sort(table);
 	for (size_t i = 0; i < count; i++) {
 		struct hr_symtab_entry *entry = &entries[i];
 
 		/* Of aliases without a size only the last gets one, so it wins: as in perf. */
 		if (entry->symbol.end == entry->symbol.start)
-			entry->symbol.end = i + 1 < count ? entry[1].symbol.start : entry->limit;
+			entry->symbol.end =
+				i + 1 < count ? entry[1].symbol.start : table->last_limit;
 		if (!kept || entries[kept - 1].symbol.start != entry->symbol.start)
-			entries[kept++] = *entry;
-		else if (is_better(table, &entries[kept - 1], entry))
-			entries[kept - 1] = *entry;
+			kept++;
+		else if (!is_better(table, &entries[kept - 1], entry))
+			continue;
+		entries[kept - 1] = *entry;
+		link_to_outer(entries, kept - 1);
 	}
 	table->entries.count = kept;
-	for (size_t i = 0; i < kept; i++)
-		link_to_outer(entries, i);
-	/* Without memory for them, searching only takes longer. */
-	table->fences.count = 0;
-	for (size_t i = 0; i < kept && HR_VEC_ADD(&table->fences); i += FENCE_STEP)
-		table->fences.items[i / FENCE_STEP] = entries[i].symbol.start;
+	make_guide(table);
+}
+
+static const uint32_t *stretch_at(const struct hr_symtab *table, uint64_t value)
+{
+	return &table->guide.firsts[stretch_of(&table->guide, value)];
 }
 
 /* How many entries start at `value` or before it. */
 static size_t count_until(const struct hr_symtab *table, uint64_t value)
 {
 	const struct hr_symtab_entry *entries = table->entries.items;
-	size_t passed = HR_COUNT_LEADING(i, table->fences.count, table->fences.items[i] <= value);
-	size_t count = passed ? (passed - 1) * FENCE_STEP : 0;
-	size_t end = passed < table->fences.count ? passed * FENCE_STEP : SIZE_MAX;
+	size_t first = 0, end = table->entries.count;
 
-	/* These loads do not wait for each other, as those of a binary search would. */
-	for (size_t i = count; i < HR_MIN(end, table->entries.count); i++)
-		count += entries[i].symbol.start <= value;
-	return HR_MIN(count, table->entries.count);
+	if (table->guide.firsts) {
+		const uint32_t *stretch = stretch_at(table, value);
+
+		first = stretch[0];
+		end = stretch[1];
+	}
+	return first + HR_COUNT_LEADING(i, end - first, entries[first + i].symbol.start <= value);
 }
 
 const struct hr_symtab_entry *hr_symtab_find(struct hr_symtab *table, uint64_t value,
@@ -213,4 +235,24 @@ const struct hr_symtab_entry *hr_symtab_find(struct hr_symtab *table, uint64_t v
 	hr_validity_clip(valid, address - HR_MIN(value - start, address),
 			 address + HR_MIN(end - value, ~address));
 	return after ? &entries[after - 1] : NULL;
+}
+
+void hr_symtab_prefetch(const struct hr_symtab_query *queries, size_t count)
+{
+	const struct hr_symtab_query *query, *end = queries + count;
+
+	for (query = queries; query < end; query++)
+		__builtin_prefetch(stretch_at(query->table, query->value));
+	for (query = queries; query < end; query++) {
+		const uint32_t *stretch = stretch_at(query->table, query->value);
+
+		__builtin_prefetch(&query->table->entries.items[stretch[0] - !!stretch[0]]);
+		__builtin_prefetch(&query->table->entries.items[(stretch[0] + stretch[1]) / 2]);
+	}
+	for (query = queries; query < end; query++) {
+		size_t after = count_until(query->table, query->value);
+		const struct hr_symtab_entry *entry = &query->table->entries.items[after - !!after];
+
+		__builtin_prefetch(__atomic_load_n(&entry->symbol.name, __ATOMIC_RELAXED));
+	}
 }

@@ -3,24 +3,33 @@
 
 #include <stdatomic.h>
 
+#include "base/arena.h"
 #include "base/vec.h"
 #include "trace/symbols/space.h"
 
+enum {
+	HR_BINDING_STUB = 16 /* beside ELF's own: a PLT stub that leads to the name */
+};
+
 struct hr_symtab_entry {
 	struct hr_symbol symbol;
-	const char *mangled;
-	uint64_t limit;	 /* the end of a last symbol without a size */
 	uint32_t outer;	 /* 1 + the index of an earlier symbol that reaches past this one's start */
 	uint16_t module; /* the kernel's table numbers its modules; 0 is the kernel itself */
 	uint8_t binding;
-	atomic_bool ready; /* `symbol.name` is final */
+	atomic_bool ready; /* `symbol.name` is demangled, and has its length */
 };
 
 /* Zeroed is empty. */
 struct hr_symtab {
 	HR_VEC(struct hr_symtab_entry) entries;
-	struct hr_string_block *strings;
-	HR_VEC(uint64_t) fences; /* the starts of some entries, for searching within the cache */
+	struct hr_arena strings;
+	uint64_t last_start, last_limit;
+	struct hr_symtab_guide {
+		uint32_t *firsts; /* for each of `count` equal stretches, its first entry */
+		uint64_t base;
+		size_t count;
+		int shift;
+	} guide;
 	bool demangle;
 	bool copies_names;
 };
@@ -37,8 +46,6 @@ struct hr_symtab_item {
 
 HR_MUST_USE struct hr_error *hr_symtab_add(struct hr_symtab *table,
 					   const struct hr_symtab_item *item);
-/* A copy of a string that lasts as long as the table, or NULL without memory. */
-const char *hr_symtab_keep(struct hr_symtab *table, const char *text);
 /* Makes the table ready for look-ups. More may be added, and then this is called again. */
 void hr_symtab_finish(struct hr_symtab *table);
 void hr_symtab_deinit(struct hr_symtab *table);
@@ -49,3 +56,11 @@ void hr_symtab_deinit(struct hr_symtab *table);
  */
 const struct hr_symtab_entry *hr_symtab_find(struct hr_symtab *table, uint64_t value,
 					     uint64_t address, struct hr_validity *valid);
+
+struct hr_symtab_query {
+	const struct hr_symtab *table;
+	uint64_t value;
+};
+
+/* Brings into the CPU's cache what finding these would read, without waiting for each in turn. */
+void hr_symtab_prefetch(const struct hr_symtab_query *queries, size_t count);

@@ -2,11 +2,6 @@
 #include "base/text.h"
 #include "trace/symbols/unwind_arm64.h"
 
-enum {
-	CACHE_LINE = 64,
-	PREFETCHED = 1024, /* bytes of the stack, which is seldom in any cache */
-};
-
 /* Registers by their DWARF numbers. */
 struct architecture {
 	uint16_t machine;
@@ -164,9 +159,6 @@ size_t hr_machine_unwind(struct hr_machine *machine, const struct hr_sample *sam
 	struct hr_unwind_frame frame;
 	size_t count = 0;
 
-	for (size_t at = 0; at < HR_MIN(sample->user_stack_size, (uint64_t)PREFETCHED);
-	     at += CACHE_LINE)
-		__builtin_prefetch((const char *)sample->user_stack + at);
 	if (!arch || !sample->user_regs.abi || !first_frame(arch, sample, &frame))
 		return 0;
 
