@@ -6,7 +6,7 @@
 #include "base/contain.h"
 #include "base/text.h"
 #include "clangwrap/ir_extras.h"
-#include "clangwrap/llvm_start.h"
+#include "clangwrap/llvm_life.h"
 #include "clangwrap/unit.h"
 
 struct reports {

@@ -1,4 +1,4 @@
-/* Sets the constructors of a static LLVM aside, for clangwrap/llvm_start.c to run. */
+/* Sets the constructors of a static LLVM aside, for clangwrap/llvm_life.c to run. */
 SECTIONS
 {
 	.llvm_constructors : ALIGN(8)

@@ -8,7 +8,7 @@
 #include "base/host.h"
 #include "clangwrap/ir.h"
 #include "clangwrap/ir_extras.h"
-#include "clangwrap/llvm_start.h"
+#include "clangwrap/llvm_life.h"
 
 #define INITIALIZE_(target, part) LLVMInitialize##target##part()
 #define INITIALIZE(target, part) INITIALIZE_(target, part)

@@ -1,10 +1,9 @@
 #include "jit/source.h"
 
-#include <link.h>
 #include <malloc.h>
-#include <sys/mman.h>
 
 #include "base/proc.h"
+#include "clangwrap/llvm_life.h"
 #include "jit/compile.h"
 #include "jit/inlining.h"
 #include "jit/jit.h"
@@ -117,31 +116,10 @@ void hr_source_close(struct hr_script *script)
 	free(source);
 }
 
-/* Most of the compiler's memory is its code. Pages that are still needed come back when touched. */
-static int drop_clean_pages(struct dl_phdr_info *object, size_t size HR_UNUSED,
-			    void *context HR_UNUSED)
-{
-	uintptr_t page = getpagesize();
-
-	if (*object->dlpi_name && !strstr(object->dlpi_name, "libLLVM") &&
-	    !strstr(object->dlpi_name, "libclang"))
-		return 0;
-	for (const ElfW(Phdr) *segment = object->dlpi_phdr;
-	     segment < object->dlpi_phdr + object->dlpi_phnum; segment++) {
-		uintptr_t start = object->dlpi_addr + segment->p_vaddr,
-			  first = HR_ALIGN_UP(start, page);
-		uintptr_t end = (start + segment->p_filesz) / page * page;
-
-		if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && first < end)
-			madvise((void *)first, end - first, MADV_DONTNEED);
-	}
-	return 0;
-}
-
 void hr_source_release_compiler(void)
 {
 	malloc_trim(0);
-	dl_iterate_phdr(drop_clean_pages, NULL);
+	hr_llvm_rest();
 }
 
 const char *hr_source_built_in(void)
