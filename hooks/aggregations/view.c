@@ -227,8 +227,7 @@ static struct hr_error *make_entries(struct view *view, bool shares_buckets,
 					   .index = (*row)->index });
 	}
 	HR_TRY(hr_buf_check(&entries->keys));
-	hr_entries_sort(entries);
-	return NULL;
+	return hr_entries_sort(entries);
 }
 
 struct hr_error *hr_dump_aggregate(struct hr_dump *dump, struct hr_aggregations *set,

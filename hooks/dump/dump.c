@@ -1,7 +1,8 @@
 #include "hooks/dump/dump.h"
 
 enum {
-	WRITE_SIZE = 32 << 10
+	WRITE_SIZE = 32 << 10,
+	LOOK_AHEAD = 8,
 };
 
 static const struct hr_dumper *const dumpers[] = {
@@ -112,6 +113,11 @@ struct hr_error *hr_dump_table(struct hr_dump *dump, struct hr_dump_table table)
 		struct hr_value key = hr_entry_key(entries, entry),
 				value = hr_entry_value(entries, entry);
 
+		/* Sorted entries lie all over memory. */
+		if (entries->order.items + entries->order.count - entry > LOOK_AHEAD) {
+			__builtin_prefetch(hr_entry_key(entries, entry + LOOK_AHEAD).data);
+			__builtin_prefetch(hr_entry_value(entries, entry + LOOK_AHEAD).data);
+		}
 		if (table.is_sparse && dumper->skips_zeros &&
 		    hr_is_zero(value.data, value.stride * value.count))
 			continue;

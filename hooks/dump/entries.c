@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <errno.h>
 
+#include "base/sort.h"
 #include "base/text.h"
 #include "hooks/keyed.h"
 
@@ -85,24 +86,51 @@ static struct hr_error *init_layouts(struct hr_entries *entries, const struct hr
 	return NULL;
 }
 
-static int compare_entries(const void *first, const void *second, void *context)
+static int compare_keys(const void *first, const void *second, void *context)
 {
 	const struct hr_entries *entries = context;
-	const struct hr_entry *a = first, *b = second;
 
-	if (a->rank != b->rank)
-		return HR_COMPARE(b->rank, a->rank);
-	if (a->key_start != b->key_start)
-		return HR_COMPARE(a->key_start, b->key_start);
-	return hr_layout_compare(&entries->key_layout, hr_entry_key(entries, a).data,
-				 hr_entry_key(entries, b).data);
+	return hr_layout_compare(&entries->key_layout, hr_entry_key(entries, first).data,
+				 hr_entry_key(entries, second).data);
 }
 
-void hr_entries_sort(struct hr_entries *entries)
+/* The three words by which entries go, from the least important. */
+static uint64_t sort_word(const struct hr_entry *entry, int word)
 {
-	if (entries->order.count)
-		qsort_r(entries->order.items, entries->order.count, sizeof(struct hr_entry),
-			compare_entries, entries);
+	unsigned __int128 rank = ~(entry->rank ^ (unsigned __int128)1 << 127);
+
+	return !word ? entry->key_start : (uint64_t)(rank >> 64 * (word - 1));
+}
+
+struct hr_error *hr_entries_sort(struct hr_entries *entries)
+{
+	const size_t count = entries->order.count;
+	HR_AUTO_FREE struct hr_sort_key *keys = HR_OR_NOMEM(calloc(2 * count + 1, sizeof(*keys)));
+	struct hr_entry *sorted = HR_OR_NOMEM(calloc(count + 1, sizeof(*sorted)));
+
+	for (int word = 0; word < 3; word++) {
+		for (size_t i = 0; i < count; i++) {
+			size_t at = word ? keys[i].at : i;
+
+			keys[i] = (struct hr_sort_key){ sort_word(&entries->order.items[at], word),
+							at };
+		}
+		hr_sort_keys(keys, count, keys + count);
+	}
+	for (size_t i = 0; i < count; i++)
+		sorted[i] = entries->order.items[keys[i].at];
+	free(entries->order.items);
+	entries->order.items = sorted;
+	entries->order.capacity = count;
+	for (size_t first = 0, end = 1; first < count; first = end++) {
+		while (end < count && sorted[end].rank == sorted[first].rank &&
+		       sorted[end].key_start == sorted[first].key_start)
+			end++;
+		if (end - first > 1)
+			qsort_r(sorted + first, end - first, sizeof(*sorted), compare_keys,
+				entries);
+	}
+	return NULL;
 }
 
 static uint64_t key_start(const struct hr_layout *layout, const struct hr_value *key)
@@ -123,7 +151,7 @@ static uint64_t key_start(const struct hr_layout *layout, const struct hr_value 
 	return be64toh(start);
 }
 
-static struct hr_error *sort(struct hr_entries *entries, const struct hr_map *map)
+static struct hr_error *rank_all(struct hr_entries *entries, const struct hr_map *map)
 {
 	const struct hr_field *field = entries->value_layout.fields.items;
 	bool by_value = (field->kind == HR_FIELD_INTEGER || field->kind == HR_FIELD_HEX) &&
@@ -139,7 +167,6 @@ static struct hr_error *sort(struct hr_entries *entries, const struct hr_map *ma
 		entry.rank = by_value ? hr_field_number(field, &value) : 0;
 		HR_VEC_PUSH(&entries->order, entry);
 	}
-	hr_entries_sort(entries);
 	return NULL;
 }
 
@@ -206,8 +233,9 @@ struct hr_error *hr_entries_read(struct hr_entries *entries, struct hr_map *map,
 	if (result)
 		return hr_error_errno(result, "cannot read the map '%s'", map->name);
 	HR_TRY(init_layouts(entries, map, has_stacks));
-	HR_TRY(sort(entries, map));
-	return find_lookalikes(entries);
+	HR_TRY(rank_all(entries, map));
+	HR_TRY(find_lookalikes(entries));
+	return hr_entries_sort(entries);
 }
 
 void hr_entries_deinit(struct hr_entries *entries)

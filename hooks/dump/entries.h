@@ -58,7 +58,7 @@ bool hr_map_has_entries(const struct hr_map *map);
 HR_MUST_USE struct hr_error *hr_entries_read(struct hr_entries *entries, struct hr_map *map,
 					     bool has_stacks);
 void hr_entries_deinit(struct hr_entries *entries);
-void hr_entries_sort(struct hr_entries *entries);
+HR_MUST_USE struct hr_error *hr_entries_sort(struct hr_entries *entries);
 
 static inline struct hr_value hr_entry_key(const struct hr_entries *entries,
 					   const struct hr_entry *entry)
