@@ -19,7 +19,7 @@ struct ring {
 	struct hr_buffer buffer;
 	size_t page;
 	unsigned long *consumer;
-	const unsigned long *producer; /* its page is followed by the data, mapped twice in a row */
+	const unsigned long *producer; /* its page is followed by the data */
 	unsigned long position, limit;
 	bool watched;
 };
@@ -69,14 +69,29 @@ static void end(struct hr_buffer *buffer)
 	__atomic_store_n(ring->consumer, ring->position, __ATOMIC_SEQ_CST);
 }
 
+static const char *data_at(const struct ring *ring, unsigned long position)
+{
+	return (const char *)ring->producer + ring->page + (position & (ring->buffer.size - 1));
+}
+
+/* The kernel offers the data twice in a row, but mapping the second takes milliseconds. */
+static void copy_out(const struct ring *ring, unsigned long position, size_t size,
+		     struct hr_buf *record)
+{
+	size_t until_end = ring->buffer.size - (position & (ring->buffer.size - 1));
+
+	hr_buf_add(record, data_at(ring, position), HR_MIN(size, until_end));
+	if (size > until_end)
+		hr_buf_add(record, data_at(ring, 0), size - until_end);
+}
+
 static bool next(struct hr_buffer *buffer, struct hr_buf *record)
 {
 	struct ring *ring = (struct ring *)buffer;
 
 	while (ring->position != ring->limit) {
-		const char *at = (const char *)ring->producer + ring->page +
-				 (ring->position & (buffer->size - 1));
-		uint32_t header = __atomic_load_n((const uint32_t *)at, __ATOMIC_ACQUIRE);
+		uint32_t header = __atomic_load_n((const uint32_t *)data_at(ring, ring->position),
+						  __ATOMIC_ACQUIRE);
 		uint32_t size = header & ~(BPF_RINGBUF_BUSY_BIT | BPF_RINGBUF_DISCARD_BIT);
 		bool wanted = !(header & BPF_RINGBUF_DISCARD_BIT);
 		size_t before = record->size;
@@ -86,7 +101,7 @@ static bool next(struct hr_buffer *buffer, struct hr_buf *record)
 		if (header & BPF_RINGBUF_BUSY_BIT)
 			break;
 		if (wanted)
-			hr_buf_add(record, at + BPF_RINGBUF_HDR_SZ, size);
+			copy_out(ring, ring->position + BPF_RINGBUF_HDR_SZ, size, record);
 		if (was_overtaken(ring)) {
 			record->size = before;
 			continue;
@@ -107,7 +122,7 @@ static void close_ring(struct hr_buffer *buffer)
 	if (ring->consumer != MAP_FAILED)
 		munmap(ring->consumer, ring->page);
 	if (ring->producer != MAP_FAILED)
-		munmap((void *)ring->producer, ring->page + 2 * buffer->size);
+		munmap((void *)ring->producer, ring->page + buffer->size);
 	free(ring);
 }
 
@@ -120,8 +135,8 @@ struct hr_error *hr_ring_buffer_open(const struct hr_map *map, struct hr_buffer 
 	ring->buffer = (struct hr_buffer){ &ops, map, .size = map->max_entries };
 	ring->page = sysconf(_SC_PAGESIZE);
 	ring->consumer = mmap(NULL, ring->page, PROT_READ | PROT_WRITE, MAP_SHARED, map->fd, 0);
-	ring->producer = mmap(NULL, ring->page + 2 * ring->buffer.size, PROT_READ, MAP_SHARED,
-			      map->fd, (off_t)ring->page);
+	ring->producer = mmap(NULL, ring->page + ring->buffer.size, PROT_READ, MAP_SHARED, map->fd,
+			      (off_t)ring->page);
 	if (ring->consumer == MAP_FAILED || ring->producer == MAP_FAILED)
 		return hr_error_errno(errno, "cannot map the ring buffer '%s'", map->name);
 	ring->position = *ring->consumer;

@@ -25,6 +25,28 @@ PERF='PERF_ARRAY(events); ON_CALL { bpf_perf_event_output(ctx, &events, BPF_F_CU
 	done
 }
 
+@test "a record that wraps round the end of its ring arrives whole" {
+	script <<-'END'
+		RING(events, 1 << 16);
+		struct row { u64 words[12]; };
+		ON_CALL
+		{
+			struct row row;
+			for (int i = 0; i < 12; i++) row.words[i] = n + i;
+			bpf_ringbuf_output(&events, &row, sizeof(row), 0);
+		}
+		static u64 got, wrong;
+		HOOK("event/events") take(void *ctx, struct row *row)
+		{
+			for (int i = 1; i < 12; i++) wrong += row->words[i] != row->words[0] + i;
+			got++;
+		}
+		HOOK("record_end") end(void) { printf("%d %llu\n", got > 2000, wrong); }
+	END
+	succeeds sh -c 'for i in 1 2 3 4 5 6 7 8 9 10; do "$0" numbered 500; sleep 0.02; done' "$CALLS"
+	assert_equal "$output" "1 0"
+}
+
 @test "lost records are counted exactly" {
 	local sender sent=400000
 	for sender in "RING(events, 4096); $RESERVE" "RING(events, 4096); $OUTPUT" "$PERF"; do
