@@ -76,7 +76,8 @@ static struct hr_error *list(int tracefs, const char *system, struct listing *li
 	return NULL;
 }
 
-struct hr_error *hr_tracefs_for_each_event(int tracefs, hr_tracepoint_visitor *visit, void *context)
+static struct hr_error *visit_systems(int tracefs, const char *pattern,
+				      hr_tracepoint_visitor *visit, void *context)
 {
 	HR_CLEANUP(listing_deinit) struct listing systems = { 0 };
 
@@ -85,15 +86,21 @@ struct hr_error *hr_tracefs_for_each_event(int tracefs, hr_tracepoint_visitor *v
 		HR_CLEANUP(listing_deinit) struct listing events = { 0 };
 		const char *system = systems.entries[i]->d_name;
 
-		HR_TRY(list(tracefs, system, &events));
+		if (!fnmatch(pattern, system, 0))
+			HR_TRY(list(tracefs, system, &events));
 		for (int j = 0; j < events.count; j++)
 			HR_TRY(visit(context, system, events.entries[j]->d_name));
 	}
 	return NULL;
 }
 
+struct hr_error *hr_tracefs_for_each_event(int tracefs, hr_tracepoint_visitor *visit, void *context)
+{
+	return visit_systems(tracefs, "*", visit, context);
+}
+
 struct match {
-	const char *system, *event;
+	const char *event;
 	hr_tracepoint_visitor *visit;
 	void *context;
 	bool found;
@@ -104,8 +111,7 @@ static struct hr_error *visit_if_matching(void *context, const char *system, con
 	struct match *match = context;
 
 	/* ftrace's own entries have formats, but perf events cannot use them. */
-	if (fnmatch(match->system, system, 0) || fnmatch(match->event, event, 0) ||
-	    !strcmp(system, "ftrace"))
+	if (fnmatch(match->event, event, 0) || !strcmp(system, "ftrace"))
 		return NULL;
 	match->found = true;
 	return match->visit(match->context, system, event);
@@ -114,11 +120,11 @@ static struct hr_error *visit_if_matching(void *context, const char *system, con
 struct hr_error *hr_tracefs_for_each_match(int tracefs, const char *system, const char *event,
 					   hr_tracepoint_visitor *visit, void *context)
 {
-	struct match match = { system, event, visit, context, false };
+	struct match match = { event, visit, context, false };
 
 	if (!strpbrk(system, "*?[") && !strpbrk(event, "*?["))
 		return visit(context, system, event);
-	HR_TRY(hr_tracefs_for_each_event(tracefs, visit_if_matching, &match));
+	HR_TRY(visit_systems(tracefs, system, visit_if_matching, &match));
 	if (match.found)
 		return NULL;
 	return hr_error_code(ENOENT, "no tracepoint matches '%s:%s'; `hookrec list` shows them all",

@@ -11,6 +11,7 @@
 #include "bpf/kernel_btf.h"
 #include "bpf/libbpf_version.h"
 #include "bpf/program.h"
+#include "bpf/rewrite/turned_off.h"
 #include "bpf/support.h"
 #include "bpf/target.h"
 #include "bpf/tasks.h"
@@ -24,6 +25,7 @@
 enum {
 	LOG_INSTRUCTIONS = 1,
 	LOG_STATISTICS = 4,
+	UNUSED_ENTRIES = 64,
 };
 
 static struct hr_error *check_pinning(const struct hr_object *object)
@@ -203,6 +205,29 @@ static struct hr_error *set_constants(const struct hr_object *object)
 			HR_TRY(hr_btf_image_init(&kernel, object->options.btf_path));
 		set_constant(object, symbol,
 			     hr_kernel_btf_enumerator(&kernel, name + strlen("__")));
+	}
+	return NULL;
+}
+
+/* An aggregation's map is allocated whole, which takes milliseconds and megabytes. */
+static struct hr_error *shrink_unused_aggregations(const struct hr_object *object)
+{
+	const struct hr_manifest *manifest = object->script->manifest;
+	HR_AUTO_VEC hr_map_names used = { 0 };
+
+	if (manifest->aggregation_count < 2)
+		return NULL;
+	HR_TRY(hr_list_used_maps(&object->bytecode, object->bpf, &used));
+	for (size_t i = 0; i < manifest->aggregation_count; i++) {
+		const struct hr_aggregation *about = &manifest->aggregations[i];
+		struct bpf_map *map =
+			about->map ? bpf_object__find_map_by_name(object->bpf, about->map) : NULL;
+		bool is_used = !map || about->kind == HR_AGGREGATION_PUT; /* hooks may put */
+
+		HR_VEC_FOR_EACH(name, &used)
+			is_used = is_used || !strcmp(*name, about->map);
+		if (!is_used)
+			bpf_map__set_max_entries(map, UNUSED_ENTRIES);
 	}
 	return NULL;
 }
@@ -402,6 +427,7 @@ struct hr_error *hr_object_load(struct hr_object *object)
 	HR_TRY(hr_bpf_check_privilege());
 	HR_TRY(check_pinning(object));
 	HR_TRY(set_constants(object));
+	HR_TRY(shrink_unused_aggregations(object));
 	HR_TRY(save_values(object->bpf, &values));
 	memcpy(limits, object->limits, limits_size);
 	for (bool is_first = true;; is_first = false) {

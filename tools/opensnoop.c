@@ -24,8 +24,8 @@ ON("?syscalls:sys_enter_creat")
 	requested = args->pathname;
 }
 
-ON("?syscalls:sys_exit_open", "syscalls:sys_exit_openat", "syscalls:sys_exit_openat2",
-   "?syscalls:sys_exit_creat")
+/* One program serves all of a wildcard's matches, which the kernel then verifies only once. */
+ON("syscalls:sys_exit_open*", "?syscalls:sys_exit_creat")
 {
 	if (requested && (!failed || args->ret < 0)) {
 		const char *path = str(requested), *error = hookrec_error_name(args->ret);

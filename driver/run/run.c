@@ -15,6 +15,7 @@
 #include "bpf/failure.h"
 #include "bpf/rewrite/losses.h"
 #include "bpf/rewrite/printk.h"
+#include "bpf/warm_up.h"
 #include "driver/command.h"
 #include "driver/files.h"
 #include "driver/give_up.h"
@@ -173,7 +174,10 @@ static struct hr_error *check_interfaces(const struct run *run)
 static struct hr_error *open_scripts(struct run *run)
 {
 	struct hr_run_options *options = run->options;
+	HR_CLEANUP(hr_warm_up_end) struct hr_warm_up warm_up = { 0 };
 
+	if (options->scripts.count)
+		warm_up = hr_warm_up_begin();
 	HR_VEC_FOR_EACH(request, &options->scripts) {
 		struct hr_run_script *script = HR_OR_NOMEM(HR_VEC_ADD(&run->scripts));
 

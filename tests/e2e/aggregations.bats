@@ -78,6 +78,22 @@ spread[comm="known_calls", none=0]: {count=10, mean=1.5, min=-3, max=6, p50=1, p
 	assert_equal "$(total_of keys)$stderr" 48000
 }
 
+@test "an aggregation that an option turns off gets no room, and one that may be used does" {
+	short_script <<-'END'
+		OPTION(bool, by_pid, false, "");
+		OPTION(int, mode, 0, "");
+		ON_NUMBER(if (by_pid) count(aa, pid); else count(bb, n); if (mode == -2 || n < 0) count(cc, n);
+			  if (mode == -2) count(dd, n);)
+	END
+	# Those of its own maps that have room.
+	local roomy='for id in $(sed -n "s/^map_id:\s*//p" /proc/$PPID/fdinfo/* 2>/dev/null); do bpftool -j map show id $id; done |
+		jq -r "select(.max_entries > 1000) | .name" | sed -n "s/^hookrec_of_//p" | sort -u | xargs; "$0" numbered 500'
+	succeeds sh -c "$roomy" "$CALLS"
+	assert_equal "${lines[0]} $(total_of bb)$stderr" "bb cc 500"
+	succeeds --by-pid --mode=-2 sh -c "$roomy" "$CALLS"
+	assert_equal "${lines[0]} $(total_of aa) $(total_of dd)$stderr" "aa cc dd 500 500"
+}
+
 @test "a full aggregation is named with its count, and --max-keys mends it" {
 	short_script <<<'ON_NUMBER(put(kept, n, n); sum(found, get(kept, n) == n);)'
 	succeeds "$CALLS" numbered 40000
