@@ -2,6 +2,8 @@
  * libbpf refuses a whole object for one kfunc or kernel variable that is missing. Here that is the
  * failure only of the programs that use it.
  */
+#include <errno.h>
+
 #include "base/text.h"
 #include "bpf/program.h"
 
@@ -77,9 +79,11 @@ struct hr_error *hr_externs_explain(const struct hr_object *object, const char *
 			*user = first_user(object, symbol);
 			return hr_program_blame(
 				object, *user,
-				hr_error_new("it uses '%s', which %s; declare that __weak and test "
-					     "for it, or --skip the program",
-					     name, failure->cause));
+				hr_error_code(
+					ENOLINK,
+					"it uses '%s', which %s; declare that __weak and test "
+					"for it, or --skip the program",
+					name, failure->cause));
 		}
 	}
 	return NULL;

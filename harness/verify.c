@@ -140,7 +140,7 @@ struct hr_error *hr_suite_verify(struct hr_suite *suite, const struct hr_suite_o
 	if (!(error = load(suite, script, false, &object)))
 		return NULL;
 	/* From here on an absent symbol counts as 0. */
-	if (strstr(error->message, "it uses '"))
+	if (error->code == ENOLINK)
 		excuse(suite, error);
 	return load_one_by_one(suite, script);
 }

@@ -220,13 +220,19 @@ __attribute__((format(printf, 1, 2))) void hookrec_test_print(const char *format
 			     "assert_string_not_equal(" #a ", " #b ")", 0, (const char *)(a),      \
 			     (const char *)(b))
 
-/* (a, b, size), where a compound literal may hold commas. */
+/* (a, b, size), where a compound literal may hold commas, and an address may be an integer. */
+#define HOOKREC_TEST_MEMORY(text, equal, ...)                                                      \
+	({                                                                                         \
+		_Pragma("clang diagnostic push")                                                   \
+			_Pragma("clang diagnostic ignored \"-Wint-conversion\"")                   \
+				hookrec_test_memory(__builtin_FILE(), __builtin_LINE(), text,      \
+						    equal, __VA_ARGS__);                           \
+		_Pragma("clang diagnostic pop")                                                    \
+	})
 #define assert_memory_equal(...)                                                                   \
-	hookrec_test_memory(__builtin_FILE(), __builtin_LINE(),                                    \
-			    "assert_memory_equal(" #__VA_ARGS__ ")", 1, __VA_ARGS__)
+	HOOKREC_TEST_MEMORY("assert_memory_equal(" #__VA_ARGS__ ")", 1, __VA_ARGS__)
 #define assert_memory_not_equal(...)                                                               \
-	hookrec_test_memory(__builtin_FILE(), __builtin_LINE(),                                    \
-			    "assert_memory_not_equal(" #__VA_ARGS__ ")", 0, __VA_ARGS__)
+	HOOKREC_TEST_MEMORY("assert_memory_not_equal(" #__VA_ARGS__ ")", 0, __VA_ARGS__)
 
 #define assert_in_range(value, low, high)                                                          \
 	hookrec_test_range(__builtin_FILE(), __builtin_LINE(),                                     \

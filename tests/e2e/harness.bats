@@ -424,3 +424,9 @@ DA:17,0 DA:19,3"
 	assert_status 0
 	assert_equal "$output" "2 passed, 2 dropped"
 }
+
+@test "assert_memory_equal takes an address as an integer, without a warning" {
+	echo 'SEC("perfhook:test") void t(void) { char b[] = "ab"; assert_memory_equal((long)b, "ab", 2); }' >m.c
+	hr test --engine=native m.c
+	assert_equal "${lines[-1]}$stderr" "1 passed, 0 failed"
+}

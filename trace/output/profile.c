@@ -1,20 +1,9 @@
-#include "base/arena.h"
-#include "base/escape.h"
 #include "base/handover.h"
-#include "base/text.h"
+#include "trace/output/frame_store.h"
 #include "trace/output/view.h"
-#include "trace/symbols/spot.h"
 
 enum {
-	INLINE_LIMIT = 16, /* for one address */
-	DEPTH_LIMIT = 2 * HR_FRAME_LIMIT,
-	BPF_TAG_DIGITS = 16,
-};
-
-struct own_frame {
-	struct hr_profile_frame frame;
-	size_t size;
-	char text[]; /* the name, the DSO, the label, the file, and then the numbers */
+	DEPTH_LIMIT = 2 * HR_FRAME_LIMIT
 };
 
 /* What counting needs of a sample, so that it need not ask the machine as it then stood. */
@@ -52,194 +41,15 @@ struct hr_profile {
 
 	/* For counting them. */
 	HR_VEC(struct hr_event_profile) events;
-	struct hr_arena arena; /* of frames and stacks */
-	struct hr_table by_text;
-	struct hr_table by_symbol;  /* a symbol, or a DSO for its unnamed parts */
-	struct hr_table task_names; /* by id, to a frame */
-	struct hr_buf text;
+	struct hr_frame_store store;
+	struct hr_arena arena;	     /* of stacks */
+	struct hr_table task_names;  /* by id, to a frame */
 	struct hr_buf built;	     /* the stacks of a batch */
 	struct known_task tasks[64]; /* by id */
 	size_t depth, self;
-	const struct hr_profile_frame *stack[DEPTH_LIMIT + 2 * (INLINE_LIMIT + 1) + 1];
+	const struct hr_profile_frame *stack[DEPTH_LIMIT + 2 * (HR_INLINE_LIMIT + 1) + 1];
 	struct hr_memo memo;
 };
-
-static void add_terminated(struct hr_buf *text, const char *string)
-{
-	hr_buf_add_printable(text, string, strlen(string));
-	hr_buf_add_char(text, '\0');
-}
-
-const char *hr_without_bpf_tag(const char *name)
-{
-	const char *tag = hr_skip_prefix(name, "bpf_prog_");
-
-	return tag && strspn(tag, "0123456789abcdef") == BPF_TAG_DIGITS &&
-			       tag[BPF_TAG_DIGITS] == '_'
-		       ? tag + BPF_TAG_DIGITS + 1
-		       : name;
-}
-
-/* A BPF program's tag is a hash of its code, and compilers number the copies of a function. */
-static void add_comparable(struct hr_buf *text, const char *name, enum hr_frame_kind kind)
-{
-	static const char *const marks[] = { ".constprop.", ".isra.", ".part.", ".lto_priv.",
-					     ".llvm." };
-	size_t length;
-
-	if (hr_without_bpf_tag(name) != name)
-		hr_buf_add_str(text, "bpf_prog_");
-	name = hr_without_bpf_tag(name);
-	length = strlen(name);
-	HR_ARRAY_FOR_EACH(mark, marks) {
-		const char *found = kind == HR_FRAME_LABEL ? NULL : strstr(name, *mark);
-
-		if (found)
-			length = HR_MIN(length, (size_t)(found - name));
-	}
-	hr_buf_add_printable(text, name, length);
-	hr_buf_add_char(text, '\0');
-}
-
-static void spell_out(struct hr_profile *profile, const struct hr_profile_frame *frame)
-{
-	const uint64_t numbers[] = { (uintptr_t)frame->function, (uintptr_t)frame->inlined_in,
-				     frame->offset, (uint64_t)frame->line << 32 | frame->kind,
-				     (uint64_t)frame->pid << 32 | (uint32_t)frame->tid };
-	const char *const names[] = { frame->named ? frame->name : "[unknown]", frame->dso };
-	struct hr_buf *text = &profile->text;
-
-	text->size = 0;
-	HR_ARRAY_FOR_EACH(name, names) {
-		if (profile->options.comparable && (name == names || frame->kind == HR_FRAME_BPF))
-			add_comparable(text, *name, frame->kind);
-		else
-			add_terminated(text, *name);
-	}
-	if (!frame->named) {
-		hr_buf_fill(text, '[', *frame->dso != '[');
-		hr_buf_add_printable(text, frame->dso, strlen(frame->dso));
-		hr_buf_fill(text, ']', *frame->dso != '[');
-	}
-	hr_buf_add_char(text, '\0');
-	add_terminated(text, frame->file ?: "");
-	hr_buf_add(text, numbers, sizeof(numbers));
-}
-
-/* Finds the profile's own copy of a frame. One without a `function` is its own. */
-static struct hr_error *intern(struct hr_profile *profile, struct hr_profile_frame wanted,
-			       const struct hr_profile_frame **frame)
-{
-	const struct hr_buf *text = &profile->text;
-	struct own_frame *fresh;
-	const struct own_frame *known;
-	uint64_t key;
-
-	spell_out(profile, &wanted);
-	HR_TRY(hr_buf_check(text));
-	/* Texts that share a hash take the keys after it. */
-	for (key = hr_hash_bytes(text->data, text->size);
-	     (known = hr_table_get(&profile->by_text, key)); key++) {
-		*frame = &known->frame;
-		if (known->size == text->size && !memcmp(known->text, text->data, text->size))
-			return NULL;
-	}
-	fresh = HR_OR_NOMEM(hr_arena_zeros(&profile->arena, sizeof(*fresh) + text->size));
-	fresh->size = text->size;
-	wanted.name = memcpy(fresh->text, text->data, text->size);
-	wanted.dso = wanted.name + strlen(wanted.name) + 1;
-	wanted.label = wanted.dso + strlen(wanted.dso) + 1;
-	wanted.file = wanted.label + strlen(wanted.label) + 1;
-	wanted.label = wanted.named ? wanted.name : wanted.label;
-	wanted.function = wanted.function ?: &fresh->frame;
-	fresh->frame = wanted;
-	*frame = &fresh->frame;
-	return hr_table_put(&profile->by_text, key, fresh);
-}
-
-static struct hr_profile_frame function_named(const char *name, const char *dso,
-					      enum hr_frame_kind kind)
-{
-	return (struct hr_profile_frame){ .name = name, .dso = dso, .kind = kind, .named = name };
-}
-
-static struct hr_error *function_at(struct hr_profile *profile, int32_t space,
-				    const struct hr_place *place,
-				    const struct hr_profile_frame **function)
-{
-	uint64_t key = place->symbol ? (uintptr_t)place->symbol
-		       : place->dso  ? (uintptr_t)place->dso
-				     : space == HR_KERNEL_PID;
-	enum hr_frame_kind kind = space == HR_KERNEL_PID ? HR_FRAME_KERNEL : HR_FRAME_USER;
-
-	if ((*function = hr_table_get(&profile->by_symbol, key)))
-		return NULL;
-	if (place->dso && place->dso->kind == HR_DSO_BPF)
-		kind = HR_FRAME_BPF;
-	HR_TRY(intern(profile,
-		      function_named(place->symbol ? place->symbol->name : NULL,
-				     place->dso ? place->dso->short_name : "[unknown]", kind),
-		      function));
-	return hr_table_put(&profile->by_symbol, key, (void *)*function);
-}
-
-/* Turns a function into the line of it at `place`, or into the innermost one inlined there. */
-static struct hr_error *add_detail(struct hr_profile *profile, const struct hr_place *place,
-				   const struct hr_profile_frame **frame)
-{
-	const struct hr_profile_options *options = &profile->options;
-	const struct hr_profile_frame *real = *frame, *outer = NULL;
-	const struct hr_source_line *lines = NULL;
-	size_t count = place->symbol ? hr_machine_source(profile->machine, place, &lines) : 0;
-	size_t inlined = options->inlines && count ? HR_MIN(count - 1, (size_t)INLINE_LIMIT) : 0;
-
-	for (size_t i = inlined + 1; i--; outer = *frame) {
-		const struct hr_source_line *line =
-			!count ? NULL
-			       : &lines[i == inlined && (options->inlines || !options->as_srcline)
-						? count - 1
-						: i];
-		struct hr_profile_frame detailed;
-
-		*frame = real;
-		if (i < inlined)
-			HR_TRY(intern(profile,
-				      function_named(line->function, real->dso, real->kind),
-				      frame));
-		detailed = **frame;
-		detailed.inlined_in = outer;
-		if (options->lines && line && line->file && line->line) {
-			detailed.file = line->file;
-			detailed.line = line->line;
-		} else if (options->as_srcline) {
-			detailed.offset = place->symbol ? place->symbol_offset : place->dso_offset;
-		}
-		HR_TRY(intern(profile, detailed, frame));
-	}
-	return NULL;
-}
-
-/* `returns` says that the address is one to return to, which may belong to the next line. */
-static struct hr_error *look_up(struct hr_profile *profile, struct hr_spot spot, bool returns,
-				uint64_t time, struct hr_memo_entry *entry)
-{
-	const struct hr_profile_frame *found;
-	struct hr_place place;
-
-	hr_machine_name(profile->machine, &spot, time, &place);
-	HR_TRY(function_at(profile, spot.space, &place, &found));
-	if (profile->options.inlines || profile->options.lines) {
-		struct hr_place call;
-
-		spot.address -= returns;
-		spot.offset -= returns;
-		hr_machine_name(profile->machine, &spot, time, &call);
-		HR_TRY(add_detail(profile, call.symbol == place.symbol ? &call : &place, &found));
-	}
-	entry->pointer = found;
-	hr_memo_keep(entry, &place);
-	return NULL;
-}
 
 static struct hr_error *push_frame(struct hr_profile *profile, const struct taken *taken, size_t at)
 {
@@ -251,7 +61,8 @@ static struct hr_error *push_frame(struct hr_profile *profile, const struct take
 	struct hr_memo_entry *entry;
 
 	if (!hr_memo_find(&profile->memo, &taken->spots[at], time, returns, &entry))
-		HR_TRY(look_up(profile, taken->spots[at], returns, time, entry));
+		HR_TRY(hr_frame_store_look_up(&profile->store, taken->spots[at], returns, time,
+					      entry));
 	if (is_sampled)
 		profile->self = profile->depth;
 	if (!is_detailed) {
@@ -270,7 +81,9 @@ static struct hr_error *find_task(struct hr_profile *profile, int32_t id, const 
 	struct known_task *known = &profile->tasks[(uint32_t)id % HR_ARRAY_SIZE(profile->tasks)];
 
 	if (!known->frame || memcmp(known->name, name, sizeof(known->name))) {
-		HR_TRY(intern(profile, function_named(name, "", HR_FRAME_LABEL), &known->frame));
+		HR_TRY(hr_frame_store_intern(&profile->store,
+					     hr_function_named(name, "", HR_FRAME_LABEL),
+					     &known->frame));
 		memcpy(known->name, name, sizeof(known->name));
 	}
 	*frame = known->frame;
@@ -291,7 +104,7 @@ static struct hr_error *push_task(struct hr_profile *profile, const struct taken
 	numbered = **root;
 	numbered.pid = taken->pid;
 	numbered.tid = taken->tid;
-	return intern(profile, numbered, root);
+	return hr_frame_store_intern(&profile->store, numbered, root);
 }
 
 static size_t depth_limit(const struct hr_profile *profile)
@@ -516,6 +329,8 @@ struct hr_error *hr_profile_create(const struct hr_profile_options *options,
 	*profile = HR_OR_NOMEM(calloc(1, sizeof(**profile)));
 	(*profile)->options = *options;
 	(*profile)->machine = machine;
+	(*profile)->store.options = &(*profile)->options;
+	(*profile)->store.machine = machine;
 	(*profile)->handover.take = count_batch;
 	(*profile)->handover.context = *profile;
 	hr_locator_init(&(*profile)->locator, machine, true);
@@ -533,9 +348,7 @@ void hr_profile_destroy(struct hr_profile *profile)
 	HR_VEC_DEINIT(&profile->events);
 	hr_arena_deinit(&profile->arena);
 	hr_buf_deinit(&profile->built);
-	hr_table_deinit(&profile->by_text);
-	hr_table_deinit(&profile->by_symbol);
+	hr_frame_store_deinit(&profile->store);
 	hr_table_deinit(&profile->task_names);
-	hr_buf_deinit(&profile->text);
 	free(profile);
 }
