@@ -1,9 +1,9 @@
 #include "driver/reading/reading.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 
-#include "base/heap.h"
 #include "base/text.h"
 #include "driver/command.h"
 #include "driver/files.h"
@@ -104,7 +104,9 @@ struct hr_error *hr_reading_open(struct hr_reading *reading, const struct hr_rea
 	struct hr_session_options session = options->session;
 	struct hr_error *error;
 
-	hr_heap_use_huge_pages();
+	/* Blocks that are mapped one by one would be faulted in anew each time that they grow. */
+	mallopt(M_MMAP_THRESHOLD, 32 << 20);
+	mallopt(M_TOP_PAD, 4 << 20);
 	hr_progress_init(&reading->progress, show_progress);
 	hr_text_output_init(&reading->output, STDOUT_FILENO);
 	session.log = &reading->progress.log;

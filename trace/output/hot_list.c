@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/arena.h"
 #include "base/digits.h"
 #include "base/escape.h"
 #include "trace/output/call_tree.h"
@@ -34,7 +35,8 @@ struct list {
 	bool tells_apart[HR_KEY_COUNT];
 	bool has_trees;
 	const struct hr_event_profile *sides[2];
-	struct hr_table by_text; /* owns the rows */
+	struct hr_arena rows;
+	struct hr_table by_text;
 	struct recent {
 		const struct hr_profile_frame *task, *frame;
 		struct row *row;
@@ -46,10 +48,9 @@ struct list {
 
 static void release_list(struct list *list)
 {
-	HR_TABLE_FOR_EACH(slot, &list->by_text) {
+	HR_TABLE_FOR_EACH(slot, &list->by_text)
 		HR_VEC_DEINIT(&((struct row *)slot->value)->sites);
-		free(slot->value);
-	}
+	hr_arena_deinit(&list->rows);
 	hr_table_deinit(&list->by_text);
 	HR_VEC_DEINIT(&list->shown);
 	hr_buf_deinit(&list->text);
@@ -73,7 +74,7 @@ static void spell_out(struct list *list, const struct hr_cell *cell)
 static struct hr_error *find_row(struct list *list, const struct hr_cell *cell, struct row **row)
 {
 	const struct hr_buf *text = &list->text;
-	HR_AUTO_FREE struct row *fresh = NULL;
+	struct row *fresh;
 	const char *at;
 	uint64_t key;
 
@@ -84,14 +85,13 @@ static struct hr_error *find_row(struct list *list, const struct hr_cell *cell, 
 		if ((*row)->size == text->size && !memcmp((*row)->text, text->data, text->size))
 			return NULL;
 	}
-	fresh = HR_OR_NOMEM(calloc(1, sizeof(*fresh) + text->size));
+	fresh = HR_OR_NOMEM(hr_arena_zeros(&list->rows, sizeof(*fresh) + text->size));
 	fresh->size = text->size;
 	at = (char *)memcpy(fresh->text, text->data, text->size) + 1;
 	for (enum hr_key column = 0; column < HR_KEY_COUNT; column++, at += strlen(at) + 1)
 		fresh->cells[column] = at;
-	HR_TRY(hr_table_put(&list->by_text, key, fresh));
-	*row = HR_TAKE(fresh);
-	return NULL;
+	*row = fresh;
+	return hr_table_put(&list->by_text, key, fresh);
 }
 
 /* Many stacks end in the same frame, and spelling a row out is slow. */
@@ -149,11 +149,11 @@ static double change_of(const struct list *list, const struct row *row)
 static int compare_rows(const void *first, const void *second)
 {
 	const struct row *a = *(struct row *const *)first, *b = *(struct row *const *)second;
-	int order = HR_COMPARE(b->rank, a->rank);
 
-	for (enum hr_key key = 0; !order && key < HR_KEY_COUNT; key++)
-		order = strcmp(a->cells[key], b->cells[key]);
-	return order ?: a->text[0] - b->text[0];
+	/* The cells lie in the order in which they count, each with its NUL. */
+	return HR_COMPARE(b->rank, a->rank)
+		       ?: memcmp(a->text + 1, b->text + 1, HR_MIN(a->size, b->size) - 1)
+				  ?: a->text[0] - b->text[0];
 }
 
 static int widen(int width, const char *text)
