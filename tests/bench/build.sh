@@ -20,21 +20,19 @@ essence() {
 		awk '{ print $1, $2, $3, $4 ~ /plt$/ ? "[unknown]" : $4 }' | cksum
 }
 
-# compare FILE WAY PERF_OPTION...: perf finds inlined functions only where hookrec shows them.
+# compare FILE WAY ROUNDS PERF_OPTION: perf finds inlined functions only where hookrec shows them.
 compare() {
 	if [[ $(essence "$HOOKREC" "$1") != "$(essence "$PERF" "$1")" ]]; then
 		echo "build: the samples of $1 differ from perf's" >&2
 		exit 1
 	fi
 	echo "build: $("$HOOKREC" script -i "$1" -G -F tid | wc -l) samples with $2" >&2
-	speed_row "\`script\` on a build, with $2" \
-		"$(median_seconds 7 "$HOOKREC script -i $1")" \
-		perf "$(median_seconds 1 "$PERF script $3 -i $1")" "12 times"
-	speed_row "\`report\` on a build, with $2" "$(median_seconds 7 "$HOOKREC report -i $1")" \
-		perf "$(median_seconds 1 "$PERF report --stdio --no-children --no-inline -i $1")" "12 times"
+	race "\`script\` on a build, with $2" "$3" "12 times" quietly "script -i $1" "script $4 -i $1"
+	race "\`report\` on a build, with $2" "$3" "12 times" quietly "report -i $1" \
+		"report --stdio --no-children --no-inline -i $1"
 }
 
 record pointers.data -g
-compare pointers.data "frame pointers" --no-inline
+compare pointers.data "frame pointers" 9 --no-inline
 record dwarf.data --call-graph dwarf
-compare dwarf.data DWARF --inline
+compare dwarf.data DWARF 3 --inline

@@ -43,6 +43,29 @@ median() {
 	sort -g "$1" | awk '{ all[NR] = $1 } END { print all[int(NR / 2) + 1] }'
 }
 
+# quietly COMMAND...
+quietly() {
+	"$@" >/dev/null 2>log || {
+		cat log >&2
+		return 1
+	}
+}
+
+# race WORK ROUNDS TARGET RUNNER OURS PERFS: a row with the medians of two command lines of hookrec
+# and perf. They take turns, so that a busy machine slows both.
+race() {
+	local round
+	rm -f ours theirs
+	for ((round = 0; round < $2; round++)); do
+		# shellcheck disable=SC2086 # the lines are split into words
+		{
+			timed ours "$4" "$HOOKREC" $5
+			timed theirs "$4" "$PERF" $6
+		}
+	done
+	speed_row "$1" "$(median ours)" perf "$(median theirs)" "$3"
+}
+
 # row WORK OURS THEIRS RESULT TARGET
 row() {
 	printf '| %s | %s | %s | %s | %s |\n' "$@"

@@ -17,20 +17,14 @@ into_pipe() {
 	"$@" | cksum >/dev/null
 }
 
-# compare VIEW N ROUNDS TARGET: medians on trace.N, of runs that take turns.
+# compare VIEW N ROUNDS TARGET: on trace.N.
 compare() {
-	local round
 	if [[ $(essence "$HOOKREC" script -i trace "$1") != "$(essence "$PERF" script -i trace "$1")" ]]; then
 		echo "traces: the output of $1 differs from perf's" >&2
 		exit 1
 	fi
-	rm -f ours theirs
-	for ((round = 0; round < $3; round++)); do
-		timed ours into_pipe "$HOOKREC" script -i "trace.$2" "$1"
-		timed theirs into_pipe "$PERF" script -i "trace.$2" "$1"
-	done
-	speed_row "script $1, $((COUNT * 10 ** $2 / 100000000)) million instructions, into a pipe" \
-		"$(median ours)" perf "$(median theirs)" "$4"
+	race "script $1, $((COUNT * 10 ** $2 / 100000000)) million instructions, into a pipe" "$3" "$4" \
+		into_pipe "script -i trace.$2 $1" "script -i trace.$2 $1"
 }
 
 peak_mib() {
@@ -43,6 +37,6 @@ cc -O2 -static -o workload "$ROOT/tests/e2e/data/pt_workload.c"
 "$TOOLS/pt_generate" "instructions=$((COUNT / 100))" longer=3 cpus=2 moving=1 mtc=1 trace ./workload 150
 compare --insn-trace 1 1 "10 times"
 compare --itrace=b 2 1 "8 times"
-compare --call-trace 2 5 "15 times"
+compare --call-trace 2 9 "15 times"
 row "peak memory of script --itrace=b" "$(peak_mib trace.2)" "" \
 	"$(peak_mib trace.3) at ten times the length" flat
