@@ -21,13 +21,13 @@ struct hr_pool {
 	struct worker workers[MAX_THREADS];
 };
 
-/* The pool is locked, but not while the job runs. */
-static void run_first(struct hr_pool *pool, unsigned int worker)
+/* Runs the job that `link` leads to. The pool is locked, but not while the job runs. */
+static void run_job(struct hr_pool *pool, struct hr_job **link, unsigned int worker)
 {
-	struct hr_job *job = pool->first;
+	struct hr_job *job = *link;
 
-	if (!(pool->first = job->next))
-		pool->last = &pool->first;
+	if (!(*link = job->next))
+		pool->last = link;
 	pthread_mutex_unlock(&pool->lock);
 	job->run(job, worker);
 	pthread_mutex_lock(&pool->lock);
@@ -43,7 +43,7 @@ static void *work(void *argument)
 	pthread_mutex_lock(&pool->lock);
 	while (!pool->closing) {
 		if (pool->first)
-			run_first(pool, worker - pool->workers);
+			run_job(pool, &pool->first, worker - pool->workers);
 		else
 			pthread_cond_wait(&pool->submitted, &pool->lock);
 	}
@@ -108,8 +108,13 @@ void hr_pool_wait(struct hr_pool *pool, struct hr_job *job)
 {
 	pthread_mutex_lock(&pool->lock);
 	while (job->pending) {
+		struct hr_job **link = &pool->first;
+
+		/* Any other job would only keep the caller from its own work for longer. */
+		while (*link && *link != job)
+			link = &(*link)->next;
 		if (pool->first)
-			run_first(pool, 0);
+			run_job(pool, *link ? link : &pool->first, 0);
 		else
 			pthread_cond_wait(&pool->finished, &pool->lock);
 	}
