@@ -38,5 +38,7 @@ cc -O2 -static -o workload "$ROOT/tests/e2e/data/pt_workload.c"
 compare --insn-trace 1 1 "10 times"
 compare --itrace=b 2 1 "8 times"
 compare --call-trace 2 9 "15 times"
+race "the same, with the text thrown away" 9 "15 times" quietly "script -i trace.2 --call-trace" \
+	"script -i trace.2 --call-trace"
 row "peak memory of script --itrace=b" "$(peak_mib trace.2)" "" \
 	"$(peak_mib trace.3) at ten times the length" flat

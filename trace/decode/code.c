@@ -184,6 +184,9 @@ static struct hr_code_slot *add_slot(struct hr_code_cache *code, const struct hr
 
 	slot.displacement = slot.block->displacement;
 	slot.size = slot.block->size;
+	slot.flags = slot.block->flags;
+	slot.pushes = slot.block->pushes;
+	slot.soft_write = slot.block->soft_write;
 	slot.count = slot.block->count;
 	slot.exit = slot.block->exit;
 	slot.isa = slot.block->isa;

@@ -28,8 +28,9 @@ struct hr_code_slot {
 	/* Guesses at the slots of what follows the block, and of where it jumps. */
 	uint16_t next[2];
 	int32_t displacement;
-	uint16_t size;
+	uint16_t size, flags;
 	uint8_t count, exit, isa;
+	bool pushes, soft_write;
 };
 
 /* One thread's way into the store, which takes no lock for code that it has met lately. */

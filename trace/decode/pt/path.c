@@ -5,6 +5,7 @@
 #define MAX_SILENT_BLOCKS 100000
 /* The quick path does not look for endless loops, so it soon hands over to the one that does. */
 #define MAX_HURRIED_TURNS 8
+#define MAX_HURRIED_JUMPS 32
 
 void hr_pt_go_to(struct hr_pt_walker *walker, uint64_t ip)
 {
@@ -143,12 +144,14 @@ static inline uint64_t direct_target(const struct hr_pt_walker *walker,
 	return block->isa == HR_ISA_X86_64 ? target : (uint32_t)target;
 }
 
-static inline void push_return(struct hr_pt_walker *walker, const struct hr_block *block)
+/* For the block of `slot`, which lies at `ip`. */
+static inline void push_return(struct hr_pt_walker *walker, const struct hr_code_slot *slot,
+			       uint64_t ip)
 {
-	if (!block->pushes)
+	if (!slot->pushes)
 		return;
-	walker->callers[walker->top % HR_PT_RETURN_STACK] = walker->slot - walker->code->slots;
-	walker->returns[walker->top++ % HR_PT_RETURN_STACK] = walker->ip + block->size;
+	walker->callers[walker->top % HR_PT_RETURN_STACK] = slot - walker->code->slots;
+	walker->returns[walker->top++ % HR_PT_RETURN_STACK] = ip + slot->size;
 	walker->depth += walker->depth < HR_PT_RETURN_STACK;
 }
 
@@ -198,7 +201,7 @@ static inline void pass_block(struct hr_pt_walker *walker, const struct hr_block
 	uint64_t to = jumps ? direct_target(walker, block) : walker->ip + block->size;
 
 	walker->slot_guess = &walker->slot->next[1];
-	push_return(walker, block);
+	push_return(walker, walker->slot, walker->ip);
 	add_instructions(walker, block, 0, block->count, block->flags, jumps, jumps ? to : 0);
 	arrive(walker, to);
 }
@@ -338,7 +341,7 @@ static void take_indirect(struct hr_pt_walker *walker, const struct hr_block *bl
 	walker->slot_guess = &walker->slot->next[1];
 	if (block->exit == HR_EXIT_RETURN)
 		pop_return(walker);
-	push_return(walker, block);
+	push_return(walker, walker->slot, walker->ip);
 	branch(walker, block, block->flags | (ends ? HR_SAMPLE_TRACE_END : 0), true, to);
 	hr_pt_go_to(walker, ends ? 0 : to);
 	arrive(walker, to);
@@ -396,6 +399,67 @@ static inline const struct hr_block *take_conditionals(struct hr_pt_walker *walk
 	return *count && slot ? slot->block : NULL;
 }
 
+/* As hurry(), for a trace of calls in a file. Inlined, it could not keep the walk in registers. */
+static __attribute__((noinline)) unsigned int hurry_to_calls(struct hr_pt_walker *walker,
+							     const struct hr_code_window *window,
+							     uint64_t bits, unsigned int count)
+{
+	struct hr_code_slot *const slots = walker->code->slots, *slot, *last = NULL;
+	const struct hr_dso *const dso = window->dso;
+	const uint64_t bias = window->bias, first = window->start + bias, size = window->size;
+	uint64_t offset = walker->ip + bias, passed = 0;
+	uint16_t *guess = walker->slot_guess;
+
+	for (unsigned int turn = 0; count; last = slot, passed += slot->count) {
+		slot = &slots[*guess];
+		if (HR_UNLIKELY(slot->offset != offset || slot->dso != dso ||
+				slot->isa != HR_ISA_X86_64 || offset - first >= size) &&
+		    !(slot = hr_code_recall(walker->code, window, offset - bias, guess)))
+			break;
+		if (HR_LIKELY(slot->exit == HR_EXIT_CONDITIONAL)) {
+			uint64_t taken = bits >> --count & 1;
+
+			guess = &slot->next[taken];
+			offset += slot->size + (slot->displacement & -taken);
+			continue;
+		}
+
+		uint64_t ip = offset - bias, to = ip + slot->size;
+
+		if (slot->exit <= HR_EXIT_DIRECT && !slot->soft_write &&
+		    turn++ < MAX_HURRIED_JUMPS) {
+			push_return(walker, slot, ip);
+			to += slot->exit == HR_EXIT_DIRECT ? slot->displacement : 0;
+			guess = &slot->next[1];
+		} else if (slot->exit == HR_EXIT_RETURN && bits >> (count - 1) & 1 &&
+			   walker->depth > walker->doubtful_depth &&
+			   walker->setup->compresses_returns) {
+			to = pop_return(walker);
+			guess = walker->slot_guess;
+			count--;
+		} else {
+			break;
+		}
+		if (slot->exit != HR_EXIT_NONE && slot->flags & walker->setup->wanted_flags) {
+			struct hr_step *step = hr_pt_add_step(walker, HR_STEP_BRANCH);
+
+			step->block = slot->block;
+			step->ip = ip;
+			step->to = to;
+			step->pace = walker->clock.time + walker->untimed + passed;
+			step->flags = slot->flags | walker->tx_flags;
+			step->count = slot->count;
+		}
+		offset = to + bias;
+	}
+	walker->ip = offset - bias;
+	walker->slot_guess = guess;
+	walker->last_flags = last ? last->flags : walker->last_flags;
+	walker->untimed += passed;
+	walker->flow->instructions += passed;
+	return count;
+}
+
 /*
  * Most of a trace is direct branches and returns in known code while the time stands still. This
  * takes those at the head of a TNT, and returns how many bits are left.
@@ -410,6 +474,9 @@ static inline unsigned int hurry(struct hr_pt_walker *walker, uint64_t bits, uns
 		walker->code, walker->pid, walker->now_ns, HR_ISA_X86_64, walker->ip);
 	int32_t pid = walker->pid;
 
+	if (window.dso && !(walker->setup->wanted_flags & HR_SAMPLE_BRANCH) &&
+	    walker->now == walker->told)
+		return hurry_to_calls(walker, &window, bits, count);
 	for (unsigned int turn = 0, before = count; turn < MAX_HURRIED_TURNS;
 	     turn = count == before ? turn + 1 : 0, before = count) {
 		const struct hr_block *block = take_conditionals(walker, &window, bits, &count);
