@@ -45,7 +45,7 @@ static void *work(void *context)
 
 		pthread_mutex_lock(&handover->lock);
 		handover->error = hr_error_first(handover->error, error);
-		if (handover->passed - ++handover->taken <= HR_HANDOVER_BATCHES / 2)
+		if (handover->passed - ++handover->taken <= handover->awaited)
 			pthread_cond_signal(&handover->changed);
 	}
 	pthread_mutex_unlock(&handover->lock);
@@ -68,6 +68,7 @@ static struct hr_error *await(struct hr_handover *handover, size_t most)
 
 	pthread_mutex_lock(&handover->lock);
 	while (handover->passed - handover->taken > (handover->error ? 0 : most)) {
+		handover->awaited = handover->error ? 0 : most / 2;
 		pthread_cond_signal(&handover->changed);
 		pthread_cond_wait(&handover->changed, &handover->lock);
 	}

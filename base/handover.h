@@ -31,6 +31,7 @@ struct hr_handover {
 	pthread_cond_t changed;
 	struct hr_handover_batch waiting[HR_HANDOVER_BATCHES];
 	size_t passed, taken;
+	size_t awaited; /* the creator is woken when so few batches wait */
 	struct hr_error *error;
 };
 

@@ -1,6 +1,20 @@
 #include "base/thread.h"
 
+#include <sched.h>
 #include <signal.h>
+
+/* In a virtual machine, the kernel lets a new thread wait for milliseconds behind its creator. */
+static void move_away(pthread_t thread)
+{
+	cpu_set_t allowed, others;
+
+	if (sched_getaffinity(0, sizeof(allowed), &allowed))
+		return;
+	others = allowed;
+	CPU_CLR(sched_getcpu(), &others);
+	if (!pthread_setaffinity_np(thread, sizeof(others), &others))
+		pthread_setaffinity_np(thread, sizeof(allowed), &allowed);
+}
 
 int hr_thread_start(pthread_t *thread, void *(*run)(void *), void *context)
 {
@@ -11,5 +25,7 @@ int hr_thread_start(pthread_t *thread, void *(*run)(void *), void *context)
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	result = pthread_create(thread, NULL, run, context);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (!result)
+		move_away(*thread);
 	return result;
 }
