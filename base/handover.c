@@ -91,9 +91,10 @@ struct hr_error *hr_handover_pass(struct hr_handover *handover)
 	*slot = handover->next;
 	handover->next = emptied;
 	pthread_mutex_lock(&handover->lock);
+	handover->passed++;
 
 	/* Waking a thread takes about as long as making a batch, so it gets several at once. */
-	bool wakes = ++handover->passed - handover->taken >= WORTH_WAKING ||
+	bool wakes = handover->passed - handover->taken >= WORTH_WAKING ||
 		     handover->passed <= HR_HANDOVER_SMALL_BATCHES;
 
 	pthread_mutex_unlock(&handover->lock);
