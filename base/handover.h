@@ -41,6 +41,13 @@ HR_MUST_USE struct hr_error *hr_handover_pass(struct hr_handover *handover);
 HR_MUST_USE struct hr_error *hr_handover_settle(struct hr_handover *handover);
 void hr_handover_deinit(struct hr_handover *handover);
 
+/* By integers, since a buffer that is still empty has no address. */
+static inline __attribute__((always_inline)) void hr_handover_claim(const struct hr_buf *buf,
+								    size_t ahead)
+{
+	__builtin_prefetch((void *)((uintptr_t)buf->data + buf->size + ahead), 1);
+}
+
 /* Call it after each whole piece of work. */
 HR_MUST_USE static inline struct hr_error *hr_handover_pump(struct hr_handover *handover)
 {
@@ -54,8 +61,8 @@ HR_MUST_USE static inline struct hr_error *hr_handover_pump(struct hr_handover *
 
 	/* The other thread's CPU still holds this memory, and takes long to give it up. */
 	for (size_t ahead = 512; ahead < 768; ahead += 64)
-		__builtin_prefetch(next->items.data + next->items.size + ahead, 1);
-	__builtin_prefetch(next->text.data + next->text.size + 256, 1);
+		hr_handover_claim(&next->items, ahead);
+	hr_handover_claim(&next->text, 256);
 	return is_full || next->text.failed || next->items.failed ? hr_handover_pass(handover)
 								  : NULL;
 }
