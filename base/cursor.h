@@ -87,6 +87,22 @@ HR_CURSOR_NUMBER(16)
 HR_CURSOR_NUMBER(32)
 HR_CURSOR_NUMBER(64)
 
+static inline uint64_t hr_cursor_leb128(struct hr_cursor *cursor, bool is_signed)
+{
+	uint64_t value = 0;
+
+	for (unsigned int shift = 0; shift < 64;) {
+		uint8_t byte = hr_cursor_u8(cursor);
+
+		value |= (uint64_t)(byte & 0x7f) << shift;
+		shift += 7;
+		if (byte < 0x80)
+			return is_signed && byte & 0x40 && shift < 64 ? value | ~0ull << shift
+								      : value;
+	}
+	return value;
+}
+
 /* A string whose NUL lies inside the bounds. */
 static inline const char *hr_cursor_string(struct hr_cursor *cursor)
 {

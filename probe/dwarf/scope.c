@@ -31,20 +31,6 @@ uint64_t hr_dwarf_pc(const struct hr_scope *scope)
 	return (scope->at_entry ? entry_of(scope) : scope->address) - scope->image->debug->slide;
 }
 
-static uint64_t read_uleb(struct hr_cursor *cursor)
-{
-	uint64_t value = 0;
-
-	for (unsigned int shift = 0; shift < 64; shift += 7) {
-		uint8_t byte = hr_cursor_u8(cursor);
-
-		value |= (uint64_t)(byte & 0x7f) << shift;
-		if (byte < 0x80)
-			break;
-	}
-	return value;
-}
-
 /* gcc gives each range of a list a pair of views. Without them, the cursor reads zeros. */
 static struct hr_cursor views_of(Dwarf_Die *variable)
 {
@@ -92,7 +78,8 @@ static bool select_range(const struct hr_scope *scope, Dwarf_Attribute *attribut
 
 	for (ptrdiff_t at = 0; (at = dwarf_getlocations(attribute, at, &base, &start, &end,
 							&range_ops, &range_count)) > 0;) {
-		uint64_t first_view = read_uleb(&views), end_view = read_uleb(&views);
+		uint64_t first_view = hr_cursor_leb128(&views, false);
+		uint64_t end_view = hr_cursor_leb128(&views, false);
 		bool exact = (start < pc || (start == pc && first_view <= scope->view)) &&
 			     (pc < end || (pc == end && scope->view < end_view));
 

@@ -56,28 +56,12 @@ static struct section find_section(const struct hr_elf *elf, const char *name)
 	return (struct section){ 0 };
 }
 
-uint64_t hr_cfi_number(struct hr_cursor *cursor, bool is_signed)
-{
-	uint64_t value = 0;
-
-	for (unsigned int shift = 0; shift < 64;) {
-		uint8_t byte = hr_cursor_u8(cursor);
-
-		value |= (uint64_t)(byte & 0x7f) << shift;
-		shift += 7;
-		if (byte < 0x80)
-			return is_signed && byte & 0x40 && shift < 64 ? value | ~0ull << shift
-								      : value;
-	}
-	return value;
-}
-
 static uint64_t read_encoded(struct hr_cursor *cursor, uint8_t encoding)
 {
 	switch (encoding & 0xf) {
 	case DW_EH_PE_uleb128:
 	case DW_EH_PE_sleb128:
-		return hr_cfi_number(cursor, encoding & DW_EH_PE_signed);
+		return hr_cursor_leb128(cursor, encoding & DW_EH_PE_signed);
 	case DW_EH_PE_udata2:
 		return hr_cursor_u16(cursor);
 	case DW_EH_PE_sdata2:
@@ -185,7 +169,7 @@ static struct hr_error *add_function(struct hr_cfi_entries *entries, const struc
 
 	if (*function.common->entry.augmentation == 'z')
 		hr_cursor_bytes(&function.instructions,
-				hr_cfi_number(&function.instructions, false));
+				hr_cursor_leb128(&function.instructions, false));
 	if (function.instructions.failed || !address || !segment || !segment->executable)
 		return NULL;
 	function.start = address - segment->address + segment->offset;
@@ -212,7 +196,6 @@ static struct hr_error *add_section(struct hr_cfi_entries *entries, const struct
 	return NULL;
 }
 
-/* Gives -1 for a register that the unwinder cannot know. */
 /* The code that linkers add has no tables, unless GNU ld made it for x86-64. */
 static struct hr_error *add_bare_code(struct hr_cfi_entries *entries, const char *section)
 {

@@ -33,9 +33,6 @@ HR_MUST_USE struct hr_error *hr_cfi_entries_read(struct hr_cfi_entries *entries,
 						 const struct hr_elf *elf);
 void hr_cfi_entries_deinit(struct hr_cfi_entries *entries);
 
-/* A number in LEB128. */
-uint64_t hr_cfi_number(struct hr_cursor *cursor, bool is_signed);
-
 /* The rule of a function that has saved nothing yet. */
 static inline struct hookrec_rule hr_rule_on_entry(int frame)
 {

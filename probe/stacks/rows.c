@@ -39,6 +39,7 @@ struct state {
 	struct saved kept, fp, ip;
 };
 
+/* Gives -1 for a register that the unwinder cannot know. */
 static int register_index(uint64_t dwarf)
 {
 	const struct hr_register *found = hr_register_of_dwarf(dwarf);
@@ -147,7 +148,7 @@ static void define_by_expression(struct state *state, struct hr_cursor code)
 
 	state->kind = HOOKREC_RULE_UNKNOWN;
 	state->base = first - DW_OP_breg0;
-	state->offset = (int64_t)hr_cfi_number(&code, true);
+	state->offset = (int64_t)hr_cursor_leb128(&code, true);
 	state->addend = state->plt_push = 0;
 	if (first < DW_OP_breg0 || first > DW_OP_breg31)
 		return;
@@ -163,7 +164,7 @@ static void define_by_expression(struct state *state, struct hr_cursor code)
 			hr_cursor_offset(&code) == 2;
 
 	if (is_saved && hr_cursor_left(&code) && hr_cursor_u8(&code) == DW_OP_plus_uconst)
-		state->addend = hr_cfi_number(&code, false);
+		state->addend = hr_cursor_leb128(&code, false);
 	else if (is_saved && code.at[-1] != DW_OP_deref)
 		return;
 	if (!hr_cursor_left(&code) && !code.failed && (is_saved || is_plain))
@@ -205,7 +206,7 @@ static void define(struct state *state, uint64_t base, uint64_t offset)
 
 static struct hr_cursor read_block(struct hr_cursor *code)
 {
-	return hr_cursor_sub(code, hr_cfi_number(code, false));
+	return hr_cursor_sub(code, hr_cursor_leb128(code, false));
 }
 
 /* Those that name a register and say what becomes of it. False for any other. */
@@ -213,14 +214,14 @@ static bool run_register_instruction(struct machine *machine, uint8_t opcode,
 				     struct hr_cursor *code)
 {
 	uint64_t factor = machine->function->common->entry.data_alignment_factor;
-	uint64_t number = hr_cfi_number(code, false);
+	uint64_t number = hr_cursor_leb128(code, false);
 	struct hr_cursor block;
 
 	switch (opcode) {
 	case DW_CFA_offset_extended:
 	case DW_CFA_offset_extended_sf:
 		save(machine, number, AT_OFFSET,
-		     hr_cfi_number(code, opcode == DW_CFA_offset_extended_sf) * factor);
+		     hr_cursor_leb128(code, opcode == DW_CFA_offset_extended_sf) * factor);
 		return true;
 	case DW_CFA_restore_extended:
 		restore(machine, number);
@@ -230,11 +231,11 @@ static bool run_register_instruction(struct machine *machine, uint8_t opcode,
 		save(machine, number, opcode == DW_CFA_undefined ? UNDEFINED : NOT_SAVED, 0);
 		return true;
 	case DW_CFA_register:
-		save(machine, number, IN_REGISTER, hr_cfi_number(code, false));
+		save(machine, number, IN_REGISTER, hr_cursor_leb128(code, false));
 		return true;
 	case DW_CFA_val_offset:
 	case DW_CFA_val_offset_sf:
-		save(machine, number, ELSEWHERE, hr_cfi_number(code, false));
+		save(machine, number, ELSEWHERE, hr_cursor_leb128(code, false));
 		return true;
 	case DW_CFA_expression:
 	case DW_CFA_val_expression:
@@ -248,10 +249,10 @@ static bool run_register_instruction(struct machine *machine, uint8_t opcode,
 		     0);
 		return true;
 	case DW_CFA_def_cfa:
-		define(&machine->state, number, hr_cfi_number(code, false));
+		define(&machine->state, number, hr_cursor_leb128(code, false));
 		return true;
 	case DW_CFA_def_cfa_sf:
-		define(&machine->state, number, hr_cfi_number(code, true) * factor);
+		define(&machine->state, number, hr_cursor_leb128(code, true) * factor);
 		return true;
 	case DW_CFA_def_cfa_register:
 		define(&machine->state, number, machine->state.offset);
@@ -278,16 +279,16 @@ static uint64_t run_instruction(struct machine *machine, struct hr_cursor *code)
 	case DW_CFA_advance_loc4:
 		return hr_cursor_u32(code);
 	case DW_CFA_offset:
-		save(machine, low, AT_OFFSET, hr_cfi_number(code, false) * factor);
+		save(machine, low, AT_OFFSET, hr_cursor_leb128(code, false) * factor);
 		break;
 	case DW_CFA_restore:
 		restore(machine, low);
 		break;
 	case DW_CFA_def_cfa_offset:
-		state->offset = (int64_t)hr_cfi_number(code, false);
+		state->offset = (int64_t)hr_cursor_leb128(code, false);
 		break;
 	case DW_CFA_def_cfa_offset_sf:
-		state->offset = (int64_t)(hr_cfi_number(code, true) * factor);
+		state->offset = (int64_t)(hr_cursor_leb128(code, true) * factor);
 		break;
 	case DW_CFA_def_cfa_expression:
 		define_by_expression(state, read_block(code));
