@@ -215,6 +215,7 @@ static struct hr_error *shrink_unused_aggregations(const struct hr_object *objec
 	const struct hr_manifest *manifest = object->script->manifest;
 	HR_AUTO_VEC hr_map_names used = { 0 };
 
+	/* A lone one is nearly always used. */
 	if (manifest->aggregation_count < 2)
 		return NULL;
 	HR_TRY(hr_list_used_maps(&object->bytecode, object->bpf, &used));

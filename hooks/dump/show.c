@@ -3,6 +3,8 @@
 #include <bpf/btf.h>
 #include <math.h>
 
+#include "base/digits.h"
+
 void hr_buf_add_number(struct hr_buf *out, hr_number number, bool is_signed)
 {
 	unsigned __int128 rest = number;
@@ -14,8 +16,7 @@ void hr_buf_add_number(struct hr_buf *out, hr_number number, bool is_signed)
 	}
 	for (; rest > UINT64_MAX; rest /= 10)
 		*--at = (char)('0' + rest % 10);
-	for (uint64_t low = rest; low || at == digits + sizeof(digits); low /= 10)
-		*--at = (char)('0' + low % 10);
+	hr_buf_add_decimal(out, rest, 0, ' ');
 	hr_buf_add(out, at, digits + sizeof(digits) - at);
 }
 
@@ -32,12 +33,10 @@ void hr_buf_add_real(struct hr_buf *out, double number, size_t size)
 
 void hr_buf_add_hex_bytes(struct hr_buf *out, const char *bytes, size_t size)
 {
-	static const char digits[] = "0123456789abcdef";
-
-	for (size_t i = 0; i < size; i++)
-		hr_buf_add(out,
-			   (char[]){ digits[(uint8_t)bytes[i] / 16], digits[bytes[i] & 15], ' ' },
-			   i + 1 < size ? 3 : 2);
+	for (size_t i = 0; i < size; i++) {
+		hr_buf_fill(out, ' ', i > 0);
+		hr_buf_add_hex(out, (uint8_t)bytes[i], 2, '0');
+	}
 }
 
 static void add_word(struct hr_show *show, const char *word)

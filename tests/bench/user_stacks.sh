@@ -8,10 +8,7 @@ profile='ON("profile/999") { count(samples, ustack); }'
 
 # seconds WAY ROUNDS [PREFIX...]: how long the command itself runs.
 seconds() {
-	"${@:3}" bash -c "TIMEFORMAT=%3R; { time ./work $1 $2; } 2>seconds" >/dev/null 2>log || {
-		cat log >&2
-		return 1
-	}
+	quietly "${@:3}" bash -c "TIMEFORMAT=%3R; { time ./work $1 $2; } 2>seconds"
 	cat seconds
 }
 

@@ -100,7 +100,9 @@ static struct hr_error *number_module(struct parser *parser, const char *name)
 static struct hr_error *add_kallsym(struct parser *parser, const struct hr_kallsym *symbol)
 {
 	struct hr_symtab *table = &parser->kernel->whole.image->symbols;
-	struct hr_symtab_item item = { .start = symbol->address, .limit = UINT64_MAX };
+	struct hr_symtab_item item = { .name = symbol->name,
+				       .start = symbol->address,
+				       .limit = UINT64_MAX };
 
 	if (!parser->anchor_address && !strcmp(symbol->name, parser->kernel->anchor))
 		parser->anchor_address = symbol->address;
@@ -110,7 +112,6 @@ static struct hr_error *add_kallsym(struct parser *parser, const struct hr_kalls
 		HR_TRY(number_module(parser, symbol->module));
 		item.module = parser->module;
 	}
-	item.name = HR_OR_NOMEM(hr_arena_text(&table->strings, symbol->name));
 	return hr_symtab_add(table, &item);
 }
 
@@ -180,6 +181,7 @@ static struct hr_error *read_kallsyms(struct hr_kernel *kernel, const char *path
 	struct parser parser = { .kernel = kernel };
 	struct hr_error *error;
 
+	table->copies_names = true;
 	HR_VEC_EXPECT(&table->entries, USUAL_SYMBOLS);
 	error = hr_kallsyms_for_each(path, visit_kallsym, &parser);
 	HR_TRY(hr_error_first(error, parser.error));
