@@ -78,7 +78,8 @@ static struct hr_error *take_due(struct hr_order *order, uint64_t limit, struct 
 		else
 			keys[kept++] = keys[i];
 	}
-	hr_sort_keys(out, taken, keys + kept);
+	if (taken)
+		hr_sort_keys(out, taken, keys + kept);
 	order->keys.size = kept * sizeof(*keys);
 	*due = out;
 	*due_count = taken;
