@@ -337,7 +337,7 @@ static bool describe_symbol(const struct hr_elf *elf, size_t names, const GElf_S
 
 	if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_OBJECT && type != STT_NOTYPE)
 		return false;
-	if (!name || !raw->st_name || is_mapping_symbol(elf, name) ||
+	if (!name || !*name || is_mapping_symbol(elf, name) ||
 	    !(section->header.sh_flags & SHF_ALLOC))
 		return false;
 	*symbol = (struct hr_elf_symbol){

@@ -1,5 +1,6 @@
 /* Finds out which function each stub of the procedure linkage table leads to. */
 #include "base/elf.h"
+#include "base/table.h"
 #include "base/vec.h"
 
 struct relocation {
@@ -10,8 +11,9 @@ struct relocation {
 
 struct loader {
 	const struct hr_elf *elf;
-	HR_VEC(struct relocation) stubs;   /* from .rela.plt, in order */
-	HR_VEC(struct relocation) by_slot; /* those and the ones from .rela.dyn */
+	HR_VEC(struct relocation) all; /* those from .rela.plt, in order, and then from .rela.dyn */
+	size_t stub_count;
+	struct hr_table by_slot;
 	hr_elf_stub_visitor *visit;
 	void *context;
 };
@@ -51,19 +53,11 @@ static struct hr_error *read_relocations(struct loader *loader, const char *with
 		    gelf_getsym(symbol_data, GELF_R_SYM(raw.r_info), &symbol))
 			relocation.name =
 				elf_strptr(handle, symbols_header.sh_link, symbol.st_name);
-		if (are_stubs)
-			HR_VEC_PUSH(&loader->stubs, relocation);
 		if (are_stubs || relocation.name)
-			HR_VEC_PUSH(&loader->by_slot, relocation);
+			HR_VEC_PUSH(&loader->all, relocation);
+		loader->stub_count += are_stubs;
 	}
 	return NULL;
-}
-
-static int compare_slots(const void *left, const void *right)
-{
-	const struct relocation *a = left, *b = right;
-
-	return HR_COMPARE(a->slot, b->slot);
 }
 
 static struct hr_error *name_stub(struct loader *loader, const struct relocation *relocation,
@@ -94,10 +88,8 @@ static const struct relocation *x86_stub_target(const struct loader *loader, str
 		opcode = hr_cursor_u8(&code);
 	if (opcode == 0xff && loader->elf->is_64 && hr_cursor_u8(&code) == 0x25) {
 		int32_t distance = hr_cursor_u32(&code);
-		struct relocation key = { .slot = address + hr_cursor_offset(&code) + distance };
 
-		return bsearch(&key, loader->by_slot.items, loader->by_slot.count, sizeof(key),
-			       compare_slots);
+		return hr_table_get(&loader->by_slot, address + hr_cursor_offset(&code) + distance);
 	}
 	if (opcode == 0xff && !loader->elf->is_64) { /* skip the jump, to the push after it */
 		hr_cursor_bytes(&code, 5);
@@ -106,8 +98,8 @@ static const struct relocation *x86_stub_target(const struct loader *loader, str
 
 	uint32_t index = hr_cursor_u32(&code) / (loader->elf->is_64 ? 1 : sizeof(Elf32_Rel));
 
-	return opcode == 0x68 && !code.failed && index < loader->stubs.count
-		       ? &loader->stubs.items[index]
+	return opcode == 0x68 && !code.failed && index < loader->stub_count
+		       ? &loader->all.items[index]
 		       : NULL;
 }
 
@@ -136,11 +128,10 @@ static struct hr_error *name_ordered_stubs(struct loader *loader, size_t first, 
 	if (!hr_elf_section(loader->elf, ".plt", &header) || header.sh_size < first)
 		return NULL;
 	/* Branch target identification and pointer authentication lengthen arm64's stubs. */
-	if (loader->elf->machine == EM_AARCH64 &&
-	    header.sh_size == first + 24 * loader->stubs.count)
+	if (loader->elf->machine == EM_AARCH64 && header.sh_size == first + 24 * loader->stub_count)
 		size = 24;
-	for (size_t i = 0; i < loader->stubs.count && first + (i + 1) * size <= header.sh_size; i++)
-		HR_TRY(name_stub(loader, &loader->stubs.items[i], header.sh_addr + first + i * size,
+	for (size_t i = 0; i < loader->stub_count && first + (i + 1) * size <= header.sh_size; i++)
+		HR_TRY(name_stub(loader, &loader->all.items[i], header.sh_addr + first + i * size,
 				 size));
 	return NULL;
 }
@@ -153,9 +144,8 @@ static struct hr_error *add_stubs(struct loader *loader)
 	HR_TRY(read_relocations(loader, ".rela.plt", ".rel.plt", true));
 	if (machine == EM_X86_64 || machine == EM_386) {
 		HR_TRY(read_relocations(loader, ".rela.dyn", ".rel.dyn", false));
-		if (!loader->by_slot.count)
-			return NULL;
-		HR_VEC_SORT(&loader->by_slot, compare_slots);
+		HR_VEC_FOR_EACH(relocation, &loader->all)
+			HR_TRY(hr_table_put(&loader->by_slot, relocation->slot, relocation));
 		HR_ARRAY_FOR_EACH(section, x86_sections)
 			HR_TRY(name_x86_stubs(loader, *section));
 	} else if (machine == EM_ARM) {
@@ -173,7 +163,7 @@ struct hr_error *hr_elf_for_each_stub(const struct hr_elf *elf, hr_elf_stub_visi
 	/* As in perf, a static program's stubs count as _init. */
 	struct hr_error *error = hr_elf_section(elf, ".dynsym", NULL) ? add_stubs(&loader) : NULL;
 
-	HR_VEC_DEINIT(&loader.stubs);
-	HR_VEC_DEINIT(&loader.by_slot);
+	HR_VEC_DEINIT(&loader.all);
+	hr_table_deinit(&loader.by_slot);
 	return error;
 }

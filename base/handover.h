@@ -10,8 +10,8 @@
 
 enum {
 	HR_HANDOVER_BATCH_SIZE = 48 << 10,
-	HR_HANDOVER_BATCHES = 32,
-	HR_HANDOVER_SMALL_BATCHES = 7,
+	HR_HANDOVER_BATCHES = 24,
+	HR_HANDOVER_SMALL_BATCHES = 6,
 };
 
 struct hr_handover_batch {
@@ -45,7 +45,14 @@ void hr_handover_deinit(struct hr_handover *handover);
 static inline __attribute__((always_inline)) void hr_handover_claim(const struct hr_buf *buf,
 								    size_t ahead)
 {
-	__builtin_prefetch((void *)((uintptr_t)buf->data + buf->size + ahead), 1);
+	const char *line = (void *)((uintptr_t)buf->data + buf->size + ahead);
+
+#ifdef __x86_64__
+	/* For x86-64 in general, the compiler would only fetch a copy to read. */
+	__asm__("prefetchw %0" ::"m"(*line));
+#else
+	__builtin_prefetch(line, 1);
+#endif
 }
 
 /* Call it after each whole piece of work. */

@@ -1,47 +1,31 @@
 #include "base/kallsyms.h"
 
-#include <endian.h>
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
-typedef uint8_t sixteen_bytes __attribute__((vector_size(16)));
-typedef uint16_t eight_pairs __attribute__((vector_size(16)));
-typedef uint8_t eight_bytes __attribute__((vector_size(8)));
-
-/* As strtoull(), which would take most of the time. The kernel's 16 digits are read all at once. */
-static uint64_t parse_address(char *line, char **end)
+/* "ADDRESS TYPE NAME", then perhaps a tab and "[MODULE]". */
+bool hr_kallsym_parse(char *line, size_t length, struct hr_kallsym *symbol)
 {
-	sixteen_bytes text;
+	char *at = line;
 
-	memcpy(&text, line, sizeof(text));
-	if (~(unsigned __int128)((text - '0' < 10) | (text - 'a' < 6)))
-		return strtoull(line, end, 16);
-
-	eight_pairs pairs = (eight_pairs)((text & 15) + (text >> 6) * 9);
-
-	*end = line + sizeof(text);
-	return be64toh((uint64_t)__builtin_convertvector(pairs << 4 | pairs >> 8, eight_bytes));
-}
-
-/* "ADDRESS TYPE NAME", then perhaps a tab and "[MODULE]". Cuts the line up. */
-static bool parse_symbol(char *line, struct hr_kallsym *symbol)
-{
-	char *at;
-
-	symbol->address = parse_address(line, &at);
+	if (length > HR_KALLSYMS_DIGITS && hr_kallsym_address(line, &symbol->address))
+		at += HR_KALLSYMS_DIGITS;
+	else if (isxdigit((unsigned char)*line))
+		symbol->address = strtoull(line, &at, 16);
 	if (at == line || at[0] != ' ' || !at[1] || at[2] != ' ')
 		return false;
 	symbol->type = at[1];
 	symbol->name = at + 3;
 	symbol->module = NULL;
-	at += 3 + strcspn(at + 3, " \t\r\n");
+	at += 3 + strcspn(at + 3, " \t\r");
 
-	char *bracket = *at == '\n' ? NULL : strchr(at, '[');
+	char *bracket = strchr(at, '[');
 
 	*at = '\0';
 	if (bracket) {
-		bracket[strcspn(bracket, "]\n")] = '\0';
+		*strchrnul(bracket, ']') = '\0';
 		symbol->module = bracket + 1;
 	}
 	return *symbol->name;
@@ -50,14 +34,16 @@ static bool parse_symbol(char *line, struct hr_kallsym *symbol)
 struct hr_error *hr_kallsyms_for_each(const char *path, hr_kallsym_visitor *visit, void *context)
 {
 	HR_AUTO_FCLOSE FILE *file = fopen(path, "re");
-	char line[2048] = "";
+	char line[HR_KALLSYMS_LINE_SIZE];
 
 	if (!file)
 		return hr_error_errno(errno, "cannot open %s", path);
 	while (fgets_unlocked(line, sizeof(line), file)) {
+		char *end = strchrnul(line, '\n');
 		struct hr_kallsym symbol;
 
-		if (parse_symbol(line, &symbol) && !visit(context, &symbol))
+		*end = '\0';
+		if (hr_kallsym_parse(line, end - line, &symbol) && !visit(context, &symbol))
 			return NULL;
 	}
 	return ferror(file) ? hr_error_errno(errno, "cannot read %s", path) : NULL;

@@ -36,21 +36,15 @@ static void sort_by_digit(const struct hr_sort_key *from, size_t count, int shif
 }
 
 /* A radix sort. Times and addresses differ in few of their bits, so it needs few passes. */
-void hr_sort_keys(struct hr_sort_key *keys, size_t count, struct hr_sort_key *spare)
+static void sort_by_digits(struct hr_sort_key *keys, size_t count, struct hr_sort_key *spare)
 {
 	struct hr_sort_key *const sides[] = { keys, spare };
 	uint64_t differing = 0;
-	bool is_sorted = true, side = 0;
+	bool side = 0;
 
-	if (count <= FEW) {
-		insert_each(keys, count);
-		return;
-	}
-	for (size_t i = 1; i < count; i++) {
+	for (size_t i = 1; i < count; i++)
 		differing |= keys[i].key ^ keys[0].key;
-		is_sorted &= keys[i - 1].key <= keys[i].key;
-	}
-	for (; differing && !is_sorted; side = !side) {
+	for (; differing; side = !side) {
 		int shift = __builtin_ctzll(differing);
 
 		sort_by_digit(sides[side], count, shift, sides[!side]);
@@ -58,4 +52,30 @@ void hr_sort_keys(struct hr_sort_key *keys, size_t count, struct hr_sort_key *sp
 	}
 	if (side)
 		memcpy(keys, spare, count * sizeof(*keys));
+}
+
+void hr_sort_keys(struct hr_sort_key *keys, size_t count, struct hr_sort_key *spare)
+{
+	size_t sorted = 1;
+
+	if (count <= FEW) {
+		insert_each(keys, count);
+		return;
+	}
+	while (sorted < count && keys[sorted - 1].key <= keys[sorted].key)
+		sorted++;
+	if (sorted < count / 2) {
+		sort_by_digits(keys, count, spare);
+		return;
+	}
+
+	/* Most are in order, as a kernel's own symbols are before those of its modules. */
+	size_t rest = count - sorted;
+
+	hr_sort_keys(keys + sorted, rest, spare);
+	memcpy(spare, keys + sorted, rest * sizeof(*keys));
+	while (rest)
+		keys[--count] = sorted && keys[sorted - 1].key > spare[rest - 1].key
+					? keys[--sorted]
+					: spare[--rest];
 }

@@ -84,7 +84,7 @@ static pid_t call_stub(struct hr_symtab *table, const char *name)
 	HR_VEC_FOR_EACH(entry, &table->entries) {
 		struct hr_validity valid = HR_ALWAYS_VALID;
 
-		if (hr_symtab_find(table, entry->symbol.start, 0, &valid) == entry &&
+		if (hr_symtab_find(table, entry->symbol.start, 0, &valid) == &entry->symbol &&
 		    !strcmp(entry->symbol.name, name))
 			return ((pid_t(*)(void))((char *)self.dli_fbase + entry->symbol.start))();
 	}
@@ -98,6 +98,7 @@ TEST(a_stub_leads_to_the_function_that_it_is_named_after)
 
 	assert_ok(hr_elf_open("/proc/self/exe", &elf));
 	assert_ok(hr_symtab_load_elf(&table, elf, NULL));
+	hr_symtab_finish(&table);
 	assert_int_equal(call_stub(&table, "getpid@plt"), getpid());
 	assert_int_equal(call_stub(&table, "getppid@plt"), getppid());
 }
@@ -129,33 +130,15 @@ TEST(damaged_elf_is_survived)
 		hr_error_free(hr_elf_open_memory("damaged", image, vdso->size, &elf));
 		if (elf)
 			assert_ok(hr_symtab_load_elf(&table, elf, "/none"));
+		hr_symtab_finish(&table);
 		named += table.entries.count > 0;
 	}
 	assert_in_range(named, 500, 1000);
 }
 
-TEST(kallsyms_addresses_have_any_width_and_case)
-{
-	HR_AUTO_CLOSE int fd = memfd_create("kallsyms", 0);
-	struct hr_error *error;
-	uint64_t address;
-
-	dprintf(fd, "c0008000 T a\nfedcba9876543210 T b\t[m]\nFFFF8000ABCDEF01 t c\r\n"
-		    "ffffffff8100000g T d\n");
-	for (int i = 0; i < 3; i++) {
-		assert_ok(hr_kallsyms_find(hr_fd_path(fd).text, (char[]){ 'a' + i, 0 }, &address));
-		assert_int_equal(address, ((uint64_t[]){ 0xc0008000, 0xfedcba9876543210,
-							 0xffff8000abcdef01 }[i]));
-	}
-	error = hr_kallsyms_find(hr_fd_path(fd).text, "d", &address);
-	assert_non_null(error);
-	hr_error_free(error);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(kallsyms_addresses_have_any_width_and_case),
 		cmocka_unit_test(a_running_process_is_read_from_proc),
 		cmocka_unit_test(names_outlive_a_followed_process),
 		cmocka_unit_test(the_running_kernel_is_named),

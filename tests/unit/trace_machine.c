@@ -318,10 +318,10 @@ TEST(aliases_and_nested_symbols)
 	hr_symtab_finish(&table);
 	HR_ARRAY_FOR_EACH(answer, answers) {
 		struct hr_validity valid = HR_ALWAYS_VALID;
-		const struct hr_symtab_entry *entry =
+		const struct hr_symbol *symbol =
 			hr_symtab_find(&table, answer->address, answer->address, &valid);
 
-		assert_string_equal(entry ? entry->symbol.name : "", answer->name);
+		assert_string_equal(symbol ? symbol->name : "", answer->name);
 		assert_int_equal(valid.start, answer->start);
 		assert_int_equal(valid.end, answer->end);
 	}
@@ -342,17 +342,18 @@ TEST(a_table_finds_what_a_plain_search_does)
 			starts[i] = base + (uint64_t)(rand_r(&seed) % 5000) * 16;
 			assert_ok(hr_symtab_add(
 				&table, &(struct hr_symtab_item){ "f", starts[i], .size = 8 }));
-			if (i == count / 2)
+			if (i == count / 4 || i == count * 3 / 4)
+				hr_symtab_end_group(&table);
+			if (i == count / 2 && count % 3)
 				hr_symtab_finish(&table);
 		}
 		hr_symtab_finish(&table);
 		for (size_t i = 0; i < 4 * count; i++) {
 			uint64_t value = starts[i / 4] + (int[]){ -1, 0, 7, 8 }[i % 4];
 			struct hr_validity valid = HR_ALWAYS_VALID;
-			const struct hr_symtab_entry *entry =
-				hr_symtab_find(&table, value, 0, &valid);
+			const struct hr_symbol *symbol = hr_symtab_find(&table, value, 0, &valid);
 
-			assert_int_equal(entry ? entry->symbol.start : 1,
+			assert_int_equal(symbol ? symbol->start : 1,
 					 value % 16 < 8 ? starts[i / 4] : 1);
 		}
 	}

@@ -163,23 +163,23 @@ static struct hr_error *add_detail(struct hr_frame_store *store, const struct hr
 }
 
 struct hr_error *hr_frame_store_look_up(struct hr_frame_store *store, struct hr_spot spot,
-					bool returns, uint64_t time, struct hr_memo_entry *entry)
+					bool returns, uint64_t time,
+					const struct hr_profile_frame **frame,
+					struct hr_validity *valid)
 {
-	const struct hr_profile_frame *found;
 	struct hr_place place;
 
 	hr_machine_name(store->machine, &spot, time, &place);
-	HR_TRY(function_at(store, spot.space, &place, &found));
+	HR_TRY(function_at(store, spot.space, &place, frame));
 	if (store->options->inlines || store->options->lines) {
 		struct hr_place call;
 
 		spot.address -= returns;
 		spot.offset -= returns;
 		hr_machine_name(store->machine, &spot, time, &call);
-		HR_TRY(add_detail(store, call.symbol == place.symbol ? &call : &place, &found));
+		HR_TRY(add_detail(store, call.symbol == place.symbol ? &call : &place, frame));
 	}
-	entry->pointer = found;
-	hr_memo_keep(entry, &place);
+	*valid = place.valid;
 	return NULL;
 }
 

@@ -26,12 +26,14 @@ HR_MUST_USE struct hr_error *hr_frame_store_intern(struct hr_frame_store *store,
 						   struct hr_profile_frame wanted,
 						   const struct hr_profile_frame **frame);
 /*
- * Keeps the innermost frame at a spot in `entry`. `returns` says that the address is one to return
- * to, which may belong to the next line.
+ * Gives the innermost frame at a spot, and for how long that holds. `returns` says that the address
+ * is one to return to, which may belong to the next line.
  */
 HR_MUST_USE struct hr_error *hr_frame_store_look_up(struct hr_frame_store *store,
 						    struct hr_spot spot, bool returns,
-						    uint64_t time, struct hr_memo_entry *entry);
+						    uint64_t time,
+						    const struct hr_profile_frame **frame,
+						    struct hr_validity *valid);
 
 static inline struct hr_profile_frame hr_function_named(const char *name, const char *dso,
 							enum hr_frame_kind kind)

@@ -11,6 +11,7 @@
 enum {
 	NAME_WIDTH_LIMIT = 40,
 	RECENT_BITS = 12,
+	STACKS_AHEAD = 16,
 };
 
 enum side {
@@ -44,6 +45,8 @@ struct list {
 	HR_VEC(struct row *) shown;
 	struct hr_buf text;
 	int widths[HR_KEY_COUNT];
+	uint64_t last_period; /* thousands of small rows have the same */
+	char last_percent[16];
 };
 
 static void release_list(struct list *list)
@@ -246,7 +249,7 @@ static void add_change(const struct list *list, const struct row *row, struct hr
 		hr_buf_printf(out, "%8s", now ? "new" : "gone");
 }
 
-static struct hr_error *add_row(const struct list *list, struct row *row, struct hr_buf *out)
+static struct hr_error *add_row(struct list *list, struct row *row, struct hr_buf *out)
 {
 	double percent = percent_of(list, row->within[NOW], NOW);
 	size_t row_end;
@@ -254,7 +257,11 @@ static struct hr_error *add_row(const struct list *list, struct row *row, struct
 	if (list->sides[BEFORE]) {
 		add_change(list, row, out);
 	} else {
-		hr_buf_printf(out, "%9.2f%%", percent);
+		if (row->within[NOW] != list->last_period)
+			snprintf(list->last_percent, sizeof(list->last_percent), "%9.2f%%",
+				 percent);
+		list->last_period = row->within[NOW];
+		hr_buf_add_str(out, list->last_percent);
 		if (list->options->children)
 			hr_buf_printf(out, "%9.2f%%", percent_of(list, row->self[NOW].period, NOW));
 		hr_buf_add_str(out, "  ");
@@ -302,13 +309,20 @@ static struct hr_error *write_list(struct hr_report *report, struct hr_event_pro
 {
 	const struct hr_profile *const profiles[] = { report->profile, report->baseline };
 	HR_CLEANUP(release_list)
-	struct list list = { .options = report->options, .sides = { event, before } };
+	struct list list = { .options = report->options,
+			     .sides = { event, before },
+			     .last_period = UINT64_MAX };
 	struct hr_buf *out = &report->output->text;
 
 	choose_keys(&list);
 	for (enum side side = NOW; side <= BEFORE && list.sides[side]; side++) {
-		HR_VEC_FOR_EACH(stack, &list.sides[side]->stacks)
-			HR_TRY(count_stack(&list, profiles[side], *stack, side));
+		const struct hr_event_profile *counted = list.sides[side];
+
+		for (size_t i = 0, count = counted->stacks.count; i < count; i++) {
+			__builtin_prefetch(
+				counted->stacks.items[HR_MIN(i + STACKS_AHEAD, count - 1)]);
+			HR_TRY(count_stack(&list, profiles[side], counted->stacks.items[i], side));
+		}
 	}
 	HR_TRY(choose_rows(&list));
 	hr_buf_fill(out, '\n', report->written != 0);

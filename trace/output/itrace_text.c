@@ -1,12 +1,11 @@
 #include "trace/output/itrace_text.h"
 
+#include "base/digits.h"
 #include "trace/decode/x86.h"
 
 enum {
 	SLOT_BITS = 16,
 	ARENA_LIMIT = 8 << 20,
-	/* Text is copied in whole strides, so buffers have this much to spare. */
-	STRIDE = 64,
 };
 
 /* All that a span's text after the head depends on, but for the names at its loose ends. */
@@ -114,7 +113,7 @@ static inline const struct head *find_head(struct hr_span_text *text, const stru
 	head->text.size = 0;
 	hr_span_expand(span, 0, text->machine, &text->sample);
 	hr_print_head(text->printer, &text->sample, &head->text);
-	hr_buf_reserve(&head->text, STRIDE);
+	hr_buf_spare_stride(&head->text);
 	return head;
 }
 
@@ -197,7 +196,7 @@ static uint32_t make_entry(struct hr_span_text *text, const struct head *head,
 		entry.size += sizes[i] = arena->size - start;
 	}
 	hr_buf_fill(arena, 0, -arena->size % sizeof(uint64_t));
-	if (!hr_buf_reserve(arena, STRIDE) || arena->failed)
+	if (!hr_buf_spare_stride(arena))
 		return 0;
 	find_names(text, span, &entry);
 	memcpy(arena->data + offset, &entry, offsetof(struct entry, sizes));
@@ -265,14 +264,6 @@ static inline const struct entry *find_entry(struct hr_span_text *text, const st
 	return slot ? entry_at(text, slot) : NULL;
 }
 
-static inline char *copy(char *to, const char *from, size_t size)
-{
-	memcpy(to, from, STRIDE);
-	for (size_t at = STRIDE; at < size; at += STRIDE)
-		memcpy(to + at, from + at, STRIDE);
-	return to + size;
-}
-
 void hr_span_text_add(struct hr_span_text *text, const struct hr_span *span, struct hr_buf *out)
 {
 	const struct head *head = find_head(text, span);
@@ -292,20 +283,22 @@ void hr_span_text_add(struct hr_span_text *text, const struct hr_span *span, str
 	size_t padding =
 		head->is_indented ? hr_call_padding(&text->call_column, entry->call_width) : 0;
 	size_t size = count * head_size + entry->size + padding;
-	char *at = hr_buf_reserve(out, size + STRIDE);
+	char *at = hr_buf_reserve(out, size + HR_STRIDE);
 
 	if (!at)
 		return;
 	out->size += size;
 	if (head->is_indented) {
-		at = copy(copy(at, head_text, head_size), line, entry->call_end);
-		for (size_t done = 0; done < padding; done += STRIDE)
-			memset(at + done, ' ', STRIDE);
-		copy(at + padding, line + entry->call_end, entry->size - entry->call_end);
+		at = hr_put_strides(hr_put_strides(at, head_text, head_size), line,
+				    entry->call_end);
+		for (size_t done = 0; done < padding; done += HR_STRIDE)
+			memset(at + done, ' ', HR_STRIDE);
+		hr_put_strides(at + padding, line + entry->call_end, entry->size - entry->call_end);
 		return;
 	}
 	for (size_t i = 0; i < count; line += entry->sizes[i++])
-		at = copy(copy(at, head_text, head_size), line, entry->sizes[i]);
+		at = hr_put_strides(hr_put_strides(at, head_text, head_size), line,
+				    entry->sizes[i]);
 }
 
 void hr_print_disassembly(void *context HR_UNUSED, const struct hr_sample *sample,

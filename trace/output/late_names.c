@@ -5,21 +5,12 @@
 static struct hr_error *fill_and_write(void *context, const struct hr_handover_batch *batch)
 {
 	struct hr_late_names *late = context;
-	const struct hr_name_gap *gaps = (const void *)batch->items.data;
-	struct hr_buf *out = &late->output->text;
-	size_t count = batch->items.size / sizeof(*gaps), at = 0;
+	/* The other thread uses what lies beside the original, so its CPU would keep taking it. */
+	struct hr_buf out = late->output->text;
 
-	if (late->namer->memo) {
-		for (size_t i = 0; i < count; i++)
-			hr_memo_expect(late->namer->memo, &gaps[i].spot, gaps[i].style);
-		hr_memo_prefetch(late->namer->memo);
-	}
-	for (size_t i = 0; i < count; at = gaps[i++].at) {
-		if (gaps[i].at > at)
-			hr_buf_add(out, batch->text.data + at, gaps[i].at - at);
-		hr_print_spot(late->namer, &gaps[i].spot, gaps[i].style, 0, out);
-	}
-	hr_buf_add(out, batch->text.data + at, batch->text.size - at);
+	hr_fill_gaps(late->namer, &batch->text, (const void *)batch->items.data,
+		     batch->items.size / sizeof(struct hr_name_gap), &out);
+	late->output->text = out;
 	return hr_text_output_pump(late->output);
 }
 

@@ -15,7 +15,7 @@ enum form {
 	FORM_IP,
 	FORM_TARGET,
 	FORM_FRAME,
-	FORM_UNWOUND_FRAME
+	FORM_UNWOUND_FRAME = FORM_FRAME + 1,
 };
 
 static void add_symbol(const struct hr_place *place, const char *name, bool with_offset,
@@ -25,7 +25,10 @@ static void add_symbol(const struct hr_place *place, const char *name, bool with
 		hr_buf_add_str(out, "[unknown]");
 		return;
 	}
-	hr_buf_add_str(out, name ?: place->symbol->name);
+	if (name)
+		hr_buf_add_str(out, name);
+	else
+		hr_buf_add(out, place->symbol->name, place->symbol->name_length);
 	if (with_offset) {
 		hr_buf_add_str(out, "+0x");
 		hr_buf_add_hex(out, place->symbol_offset, 0, ' ');
@@ -38,7 +41,10 @@ static void add_dso(const struct hr_printer *printer, const struct hr_dso *dso, 
 
 	hr_buf_add_char(out, '(');
 	start = out->size;
-	hr_buf_add_str(out, dso ? dso->name : "[unknown]");
+	if (dso)
+		hr_buf_add(out, dso->name, dso->name_length);
+	else
+		hr_buf_add_str(out, "[unknown]");
 	if (width && !out->failed) {
 		/* perf cuts a long name one short of the width. */
 		out->size = HR_MIN(out->size, start + width - 1);
@@ -129,77 +135,112 @@ void hr_find_ip(struct hr_printer *printer, const struct hr_sample *sample, stru
 
 static bool start_remembering(struct hr_printer *printer)
 {
-	if (printer->memo)
-		memset(printer->memo, 0, sizeof(*printer->memo));
-	else
-		printer->memo = calloc(1, sizeof(*printer->memo));
+	printer->memo = printer->memo ?: malloc(sizeof(*printer->memo));
 	printer->texts.size = 0;
+	hr_buf_reserve(&printer->texts, MOST_TEXT);
 	if (printer->memo)
-		hr_memo_init(printer->memo, printer->machine);
+		hr_memo_init(printer->memo, printer->machine, &printer->texts);
 	return printer->memo;
 }
 
-static void remember(struct hr_printer *printer, const struct hr_spot *spot, uint16_t style,
-		     uint64_t time, struct hr_memo_entry *entry)
+/* Gives NULL without memory. */
+static __attribute__((noinline)) struct hr_memo_entry *
+remember(struct hr_printer *printer, const struct hr_spot *spot, uint16_t style, uint64_t time)
 {
 	const char *stop_at = printer->options->stop_at;
+	struct hr_memo_entry *entry;
 	struct hr_place place;
 
+	if ((!printer->memo || printer->texts.size > MOST_TEXT) && !start_remembering(printer))
+		return NULL;
 	hr_machine_name(printer->machine, spot, time, &place);
+	entry = hr_memo_keep(printer->memo, spot, style, &place.valid);
 	entry->at = printer->texts.size;
 	format_place(printer, style & PLACE_FIELDS, style & ~PLACE_FIELDS, spot->address, &place,
 		     &printer->texts);
 	entry->size = printer->texts.size - entry->at;
 	entry->flag = stop_at && place.symbol && hr_list_has(stop_at, place.symbol->name);
-	hr_memo_keep(entry, &place);
+	if (hr_buf_spare_stride(&printer->texts))
+		return entry;
+	free(HR_TAKE(printer->memo));
+	return NULL;
 }
 
-/* The hot path. */
-bool hr_print_spot(struct hr_printer *printer, const struct hr_spot *spot, uint16_t style,
-		   uint64_t time, struct hr_buf *out)
+/* The hot path. Returns whether a call chain is to end here. */
+static inline __attribute__((always_inline)) bool print_spot(struct hr_printer *printer,
+							     const struct hr_spot *spot,
+							     uint16_t style, uint64_t time,
+							     struct hr_buf *out)
 {
-	struct hr_memo_entry *entry;
-	char *end;
+	const struct hr_memo_entry *entry =
+		printer->memo ? hr_memo_find(printer->memo, spot, time, style) : NULL;
+	bool is_frame = (style & ~PLACE_FIELDS) > FORM_TARGET;
+	char *at;
 
-	if (HR_UNLIKELY(!printer->memo || printer->texts.size > MOST_TEXT) &&
-	    !start_remembering(printer))
+	if ((!entry && !(entry = remember(printer, spot, style, time))) ||
+	    !(at = hr_buf_reserve(out, entry->size + HR_STRIDE)))
 		return out->failed = true;
-	if (!hr_memo_find(printer->memo, spot, time, style, &entry))
-		remember(printer, spot, style, time, entry);
-	if (printer->texts.failed || !(end = hr_buf_reserve(out, entry->size)))
-		return out->failed = true;
-	memcpy(end, printer->texts.data + entry->at, entry->size);
 	out->size += entry->size;
+	hr_put_strides(at, printer->texts.data + entry->at, entry->size);
 	/* These show the address itself, which is another in each process. */
-	if ((style & ~PLACE_FIELDS) <= FORM_TARGET || !spot->dso) {
-		end += *end == '\t';
-		memset(end, ' ', ADDRESS_WIDTH);
-		hr_hex_before(end + ADDRESS_WIDTH, spot->address);
-	}
+	if (!is_frame || !spot->dso)
+		hr_put_hex(at + is_frame, spot->address, ADDRESS_WIDTH, ' ');
 	return entry->flag;
 }
 
-/* Returns whether a call chain is to end here. */
-static inline bool print_place(struct hr_printer *printer, uint64_t fields, enum form form,
-			       int32_t space, uint64_t time, uint64_t address, struct hr_buf *out)
+void hr_fill_gaps(struct hr_printer *printer, const struct hr_buf *text,
+		  const struct hr_name_gap *gaps, size_t count, struct hr_buf *out)
 {
-	struct hr_spot spot = hr_locate(&printer->locator, space, time, address);
-	uint16_t style = (fields & PLACE_FIELDS) | form;
-	struct hr_name_gap *gap;
+	size_t at = 0;
+
+	if (printer->memo) {
+		for (size_t i = 0; i < count; i++)
+			hr_memo_expect(printer->memo, &gaps[i].spot, gaps[i].style);
+		hr_memo_prefetch(printer->memo);
+	}
+	for (size_t i = 0; i < count; at = gaps[i++].at) {
+		if (gaps[i].at > at && text->size - gaps[i].at >= HR_STRIDE)
+			hr_buf_add_strides(out, text->data + at, gaps[i].at - at);
+		else if (gaps[i].at > at)
+			hr_buf_add(out, text->data + at, gaps[i].at - at);
+		print_spot(printer, &gaps[i].spot, gaps[i].style, 0, out);
+	}
+	if (text->size > at)
+		hr_buf_add(out, text->data + at, text->size - at);
+}
+
+static __attribute__((noinline)) bool print_now(struct hr_printer *printer, struct hr_spot spot,
+						uint16_t style, uint64_t time, struct hr_buf *out)
+{
+	return print_spot(printer, &spot, style, time, out);
+}
+
+/* Prints the frames, or leaves gaps for them. */
+static void print_places(struct hr_printer *printer, uint64_t fields, enum form form,
+			 const struct hr_frame *frame, size_t count, uint64_t time,
+			 struct hr_buf *out)
+{
+	struct hr_buf *gaps = printer->gaps;
+	struct hr_name_gap *gap = gaps ? (void *)hr_buf_reserve(gaps, count * sizeof(*gap)) : NULL;
+	struct hr_region_set *set = NULL;
 
 	_Static_assert(PLACE_FIELDS <= UINT16_MAX && !(PLACE_FIELDS & 3), "a style holds both");
-	/* One remembered text serves all wild addresses. */
-	spot.offset = spot.dso ? spot.offset : 0;
-	if (!printer->gaps || !spot.is_lasting) {
-		const struct hr_spot copy = spot; /* so that the other stays in registers */
+	for (const struct hr_frame *end = frame + count; frame < end; frame++) {
+		if (!set || set->space != frame->space)
+			set = hr_locator_set(&printer->locator, frame->space);
 
-		return hr_print_spot(printer, &copy, style, time, out);
+		struct hr_spot spot = hr_locate_in(&printer->locator, set, time, frame->address);
+		uint16_t style = (fields & PLACE_FIELDS) | (form + frame->unwound);
+
+		/* One remembered text serves all wild addresses. */
+		spot.offset = spot.dso ? spot.offset : 0;
+		if (HR_LIKELY(gap && spot.is_lasting))
+			*gap++ = (struct hr_name_gap){ spot, out->size, style };
+		else if (print_now(printer, spot, style, time, out))
+			break;
 	}
-	if ((gap = (void *)hr_buf_reserve(printer->gaps, sizeof(*gap)))) {
-		*gap = (struct hr_name_gap){ spot, out->size, style };
-		printer->gaps->size += sizeof(*gap);
-	}
-	return false;
+	if (gap)
+		gaps->size = (char *)gap - gaps->data;
 }
 
 bool hr_prints_chain(const struct hr_printer *printer, const struct hr_sample *sample)
@@ -215,20 +256,17 @@ void hr_print_ip(struct hr_printer *printer, uint64_t fields, const struct hr_sa
 
 	if (!hr_prints_chain(printer, sample)) {
 		hr_buf_add_char(out, ' ');
-		print_place(printer, fields, FORM_IP, hr_sample_space(sample), time, sample->ip,
-			    out);
+		print_places(printer, fields, FORM_IP,
+			     &(struct hr_frame){ .address = sample->ip,
+						 .space = hr_sample_space(sample) },
+			     1, time, out);
 		return;
 	}
 	count = hr_sample_frames(printer->machine, sample, printer->frames);
 	if (printer->options->max_stack)
 		count = HR_MIN(count, (size_t)printer->options->max_stack);
 	hr_buf_add_char(out, '\n');
-	for (const struct hr_frame *frame = printer->frames; frame < printer->frames + count;
-	     frame++) {
-		if (print_place(printer, fields, frame->unwound ? FORM_UNWOUND_FRAME : FORM_FRAME,
-				frame->space, time, frame->address, out))
-			break;
-	}
+	print_places(printer, fields, FORM_FRAME, printer->frames, count, time, out);
 }
 
 static bool addr_is_code_or_fault(const struct hr_event_info *event)
@@ -244,10 +282,13 @@ static bool addr_is_code_or_fault(const struct hr_event_info *event)
 void hr_print_addr(struct hr_printer *printer, uint64_t fields, const struct hr_sample *sample,
 		   struct hr_buf *out)
 {
+	const struct hr_frame target = { .address = sample->addr,
+					 .space = hr_machine_space(printer->machine, sample->pid,
+								   sample->addr) };
+
 	if (addr_is_code_or_fault(sample->event))
-		print_place(printer, fields & ~HR_FIELD(SRCLINE), FORM_TARGET,
-			    hr_machine_space(printer->machine, sample->pid, sample->addr),
-			    hr_sample_moment(sample), sample->addr, out);
+		print_places(printer, fields & ~HR_FIELD(SRCLINE), FORM_TARGET, &target, 1,
+			     hr_sample_moment(sample), out);
 	else
 		hr_buf_add_hex(out, sample->addr, 16, ' ');
 }

@@ -28,6 +28,7 @@ void hr_printer_destroy(struct hr_printer *printer)
 	hr_source_files_deinit(&printer->sources);
 	HR_VEC_DEINIT(&printer->layouts);
 	hr_buf_deinit(&printer->texts);
+	hr_buf_deinit(&printer->last_head.text);
 	free(printer->memo);
 	free(printer);
 }
@@ -177,12 +178,12 @@ void hr_print_start(struct hr_printer *printer, const struct hr_sample *sample, 
 	}
 }
 
-void hr_print_head(struct hr_printer *printer, const struct hr_sample *sample, struct hr_buf *out)
+static void add_period_and_event(struct hr_printer *printer, const struct hr_sample *sample,
+				 struct hr_buf *out)
 {
 	uint64_t fields = hr_printer_fields(printer, sample->event);
 	const char *name = sample->event->name;
 
-	hr_print_start(printer, sample, sample->tid, PERF_RECORD_SAMPLE, out);
 	if (HAS(fields, PERIOD)) {
 		hr_buf_add_decimal(out, sample->period, 10, ' ');
 		hr_buf_add_char(out, ' ');
@@ -191,6 +192,24 @@ void hr_print_head(struct hr_printer *printer, const struct hr_sample *sample, s
 		hr_buf_add_aligned(out, name, strlen(name), printer->name_width, ' ');
 		hr_buf_add_str(out, ": ");
 	}
+}
+
+void hr_print_head(struct hr_printer *printer, const struct hr_sample *sample, struct hr_buf *out)
+{
+	struct hr_buf *last = &printer->last_head.text;
+
+	hr_print_start(printer, sample, sample->tid, PERF_RECORD_SAMPLE, out);
+	if (sample->event != printer->last_head.event ||
+	    sample->period != printer->last_head.period) {
+		printer->last_head.event = sample->event;
+		printer->last_head.period = sample->period;
+		last->size = 0;
+		add_period_and_event(printer, sample, last);
+		hr_buf_spare_stride(last);
+	}
+	out->failed |= last->failed;
+	if (!last->failed)
+		hr_buf_add_strides(out, last->data, last->size);
 }
 
 void hr_print_flags(struct hr_printer *printer, const struct hr_sample *sample, struct hr_buf *out)

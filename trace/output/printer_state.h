@@ -46,6 +46,11 @@ struct hr_printer {
 	size_t name_width, data_source_width, call_column;
 	uint64_t time_origin;
 	struct hr_cached_task tasks[64];
+	struct {
+		const struct hr_event_info *event;
+		uint64_t period;
+		struct hr_buf text;
+	} last_head; /* what followed the time, which seldom changes */
 	struct hr_locator locator;
 	struct hr_memo *memo; /* leads to `texts` */
 	struct hr_buf texts;
@@ -60,9 +65,9 @@ struct hr_printer {
 void hr_print_start(struct hr_printer *printer, const struct hr_sample *sample, int32_t named_tid,
 		    uint32_t record_type, struct hr_buf *out);
 
-/* print_places.c: addresses and their names. The first returns whether a call chain is to end. */
-bool hr_print_spot(struct hr_printer *printer, const struct hr_spot *spot, uint16_t style,
-		   uint64_t time, struct hr_buf *out);
+/* print_places.c: addresses and their names. The first copies `text`, with its gaps filled. */
+void hr_fill_gaps(struct hr_printer *printer, const struct hr_buf *text,
+		  const struct hr_name_gap *gaps, size_t count, struct hr_buf *out);
 void hr_print_ip(struct hr_printer *printer, uint64_t fields, const struct hr_sample *sample,
 		 struct hr_buf *out);
 void hr_print_addr(struct hr_printer *printer, uint64_t fields, const struct hr_sample *sample,

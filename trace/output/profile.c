@@ -58,19 +58,24 @@ static struct hr_error *push_frame(struct hr_profile *profile, const struct take
 	bool returns = is_detailed && profile->depth && !is_sampled && at < taken->first_unwound;
 	bool bare = !options->lines || (options->callers_bare && !is_sampled);
 	uint64_t time = HR_MIN(taken->time, HR_TIME_LATEST);
-	struct hr_memo_entry *entry;
+	const struct hr_spot *spot = &taken->spots[at];
+	const struct hr_memo_entry *entry = hr_memo_find(&profile->memo, spot, time, returns);
+	const struct hr_profile_frame *found = entry ? entry->pointer : NULL;
 
-	if (!hr_memo_find(&profile->memo, &taken->spots[at], time, returns, &entry))
-		HR_TRY(hr_frame_store_look_up(&profile->store, taken->spots[at], returns, time,
-					      entry));
+	if (!entry) {
+		struct hr_validity valid;
+
+		HR_TRY(hr_frame_store_look_up(&profile->store, *spot, returns, time, &found,
+					      &valid));
+		hr_memo_keep(&profile->memo, spot, returns, &valid)->pointer = found;
+	}
 	if (is_sampled)
 		profile->self = profile->depth;
 	if (!is_detailed) {
-		profile->stack[profile->depth++] = entry->pointer;
+		profile->stack[profile->depth++] = found;
 		return NULL;
 	}
-	for (const struct hr_profile_frame *found = entry->pointer; found;
-	     found = found->inlined_in)
+	for (; found; found = found->inlined_in)
 		profile->stack[profile->depth++] = bare ? found->function : found;
 	return NULL;
 }
@@ -208,19 +213,29 @@ static struct hr_error *count_batch(void *context, const struct hr_handover_batc
 	return count_built(profile);
 }
 
-/* Gives whether the spot is lasting. */
-static inline bool take_frame(struct hr_profile *profile, const struct hr_frame *frame,
-			      uint64_t time, struct taken *taken)
+/* Gives whether all their spots are lasting. */
+static bool take_run(struct hr_profile *profile, const struct hr_frame *frames, size_t count,
+		     uint64_t time, struct taken *taken)
 {
-	struct hr_spot spot = hr_locate(&profile->locator, frame->space, time, frame->address);
+	struct hr_spot *spots = &taken->spots[taken->count];
+	uint64_t wild_mask = profile->options.as_srcline ? UINT64_MAX : 0;
+	struct hr_region_set *set = NULL;
+	size_t unwound = 0;
+	bool are_lasting = true;
 
-	/* One remembered frame serves all wild addresses. */
-	if (!spot.dso && !profile->options.as_srcline)
-		spot.offset = 0;
-	taken->spots[taken->count++] = spot;
-	if (!frame->unwound)
-		taken->first_unwound = taken->count;
-	return spot.is_lasting;
+	for (size_t i = 0; i < count; i++) {
+		if (!set || set->space != frames[i].space)
+			set = hr_locator_set(&profile->locator, frames[i].space);
+		spots[i] = hr_locate_in(&profile->locator, set, time, frames[i].address);
+		/* One remembered frame serves all wild addresses. */
+		spots[i].offset &= wild_mask | -(uint64_t)!!spots[i].dso;
+		are_lasting &= spots[i].is_lasting;
+		unwound += frames[i].unwound;
+	}
+	taken->count += count;
+	if (unwound < count)
+		taken->first_unwound = taken->count - unwound;
+	return are_lasting;
 }
 
 /* Gives whether all the spots are lasting. */
@@ -234,16 +249,17 @@ static bool take_frames(struct hr_profile *profile, const struct hr_sample *samp
 	size_t at = 0;
 
 	/* A wait belongs to user code, though its chain starts in the kernel. */
-	if (count && frames[0].space != ip.space && hr_event_is_off_cpu(sample->event))
-		for (; at < count && frames[at].space != ip.space; at++)
-			are_lasting &= take_frame(profile, &frames[at], time, taken);
+	if (count && frames[0].space != ip.space && hr_event_is_off_cpu(sample->event)) {
+		while (at < count && frames[at].space != ip.space)
+			at++;
+		are_lasting = take_run(profile, frames, at, time, taken);
+	}
 	taken->sampled = at;
 	if (at == count ||
 	    ((sample->event->attr.sample_type & PERF_SAMPLE_IP) && frames[at].space != ip.space))
-		are_lasting &= take_frame(profile, &ip, time, taken);
-	for (; at < count && (size_t)(taken->count - taken->sampled) < depth_limit(profile); at++)
-		are_lasting &= take_frame(profile, &frames[at], time, taken);
-	return are_lasting;
+		are_lasting &= take_run(profile, &ip, 1, time, taken);
+	count = HR_MIN(count - at, depth_limit(profile) - (taken->count - at));
+	return take_run(profile, frames + at, count, time, taken) && are_lasting;
 }
 
 struct hr_error *hr_profile_add(struct hr_profile *profile, const struct hr_sample *sample)
@@ -334,7 +350,7 @@ struct hr_error *hr_profile_create(const struct hr_profile_options *options,
 	(*profile)->handover.take = count_batch;
 	(*profile)->handover.context = *profile;
 	hr_locator_init(&(*profile)->locator, machine, true);
-	hr_memo_init(&(*profile)->memo, machine);
+	hr_memo_init(&(*profile)->memo, machine, NULL);
 	return NULL;
 }
 

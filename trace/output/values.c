@@ -287,12 +287,17 @@ void hr_add_bpf_output(struct hr_buf *out, const uint8_t *data, size_t size)
 		hr_buf_printf(out, "%17s \"%s\"\n", "BPF string:", (const char *)data);
 }
 
-static void add_fraction(struct hr_buf *out, uint64_t time, bool nanoseconds)
+static inline void add_fraction(struct hr_buf *out, uint64_t time, bool nanoseconds)
 {
 	uint32_t fraction = time % NS_PER_SECOND;
+	uint64_t digits = hr_eight_digits(fraction / 10);
+	char *at = hr_buf_reserve(out, sizeof(".123456789"));
 
-	hr_buf_add_char(out, '.');
-	hr_buf_add_decimal(out, nanoseconds ? fraction : fraction / 1000, nanoseconds ? 9 : 6, '0');
+	if (!at)
+		return;
+	out->size += nanoseconds ? strlen(".123456789") : strlen(".123456");
+	*at = '.';
+	*hr_put_digits(at + 1, digits, 8) = (char)('0' + fraction % 10);
 }
 
 void hr_add_time(struct hr_buf *out, uint64_t time, bool nanoseconds, bool padded)

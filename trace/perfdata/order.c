@@ -9,8 +9,10 @@
 #include "trace/perfdata/input.h"
 
 enum {
-	SLACK_SHARE = 32
-}; /* of the memory limit, for records that come rounds too late */
+	/* Of the memory limit. */
+	SLACK_SHARE = 32, /* for records that come rounds too late */
+	EXPECTED_SHARE = 4,
+};
 
 /* A waiting record, in memory and in the scratch file alike. */
 struct item {
@@ -306,6 +308,8 @@ struct hr_error *hr_order_create(size_t memory_limit, hr_order_visitor *visit, v
 	**order = (struct hr_order){
 		.visit = visit, .context = context, .memory_limit = memory_limit, .scratch = -1
 	};
+	/* Memory costs nothing until it is used, while growing would use it twice. */
+	hr_buf_reserve(&(*order)->items, memory_limit / EXPECTED_SHARE);
 	return NULL;
 }
 

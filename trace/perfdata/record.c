@@ -13,9 +13,16 @@
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |             \
 	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 
-static size_t words_for(const struct perf_event_attr *attr, uint64_t fields)
+/* The fields are a constant, so this is quicker than the call that counting bits compiles to. */
+static inline __attribute__((always_inline)) size_t words_for(const struct perf_event_attr *attr,
+							      uint64_t fields)
 {
-	return __builtin_popcountll(attr->sample_type & fields);
+	size_t count = 0;
+
+#pragma GCC unroll 8
+	for (int left = __builtin_popcountll(fields); left; left--, fields &= fields - 1)
+		count += !!(attr->sample_type & fields & -fields);
+	return count;
 }
 
 static size_t trailer_size(const struct perf_event_attr *attr)

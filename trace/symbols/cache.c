@@ -71,11 +71,15 @@ enum place {
 	PLACE_COUNT
 };
 
+static const char *path_of(enum place place)
+{
+	return place == SYSTEM ? "/var/cache"
+			       : secure_getenv(place == XDG ? "XDG_CACHE_HOME" : "HOME");
+}
+
 static int open_place(enum place place, bool create)
 {
-	const char *path = place == SYSTEM
-				   ? "/var/cache"
-				   : secure_getenv(place == XDG ? "XDG_CACHE_HOME" : "HOME");
+	const char *path = path_of(place);
 	int folder =
 		path && *path == '/' ? if_ours(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) : -1;
 
@@ -99,7 +103,14 @@ int hr_cache_find(const struct hr_build_id *id, enum hr_kept_part part)
 	int fd = -1;
 
 	for (enum place place = 0; place < PLACE_COUNT && fd < 0 && id->size; place++) {
-		HR_AUTO_CLOSE int folder = open_place(place, false);
+		/* Most files are not there, which is quicker to learn than whose the folders are.
+		 */
+		HR_AUTO_FREE char *path =
+			hr_format("%s%s/hookrec/files/%s", path_of(place) ?: "",
+				  place == HOME ? "/.cache" : "", name_of(id, part).text);
+		HR_AUTO_CLOSE int folder = path && !faccessat(AT_FDCWD, path, F_OK, AT_EACCESS)
+						   ? open_place(place, false)
+						   : -1;
 
 		if (folder >= 0)
 			fd = hr_cache_open(folder, id, part);

@@ -30,10 +30,12 @@ static struct hr_error *name_stub(void *context, const struct hr_elf_stub *stub)
 
 	if (!name) {
 		struct hr_validity unused = HR_ALWAYS_VALID;
-		const struct hr_symtab_entry *resolver =
-			hr_symtab_find(loader->table, stub->resolver, 0, &unused);
+		const struct hr_symbol *resolver;
 
-		name = resolver ? resolver->symbol.name : NULL;
+		hr_symtab_finish(loader->table);
+		resolver = hr_symtab_find(loader->table, stub->resolver, 0, &unused);
+
+		name = resolver ? resolver->name : NULL;
 	}
 	if (!name)
 		return NULL;
@@ -47,7 +49,6 @@ static struct hr_error *name_stub(void *context, const struct hr_elf_stub *stub)
 static void loader_deinit(struct loader *loader)
 {
 	HR_VEC_DEINIT(&loader->stubs);
-	hr_symtab_finish(loader->table);
 }
 
 static size_t count_symbols(const struct hr_elf *elf, const char *section)
@@ -66,9 +67,9 @@ struct hr_error *hr_symtab_load_elf(struct hr_symtab *table, struct hr_elf *elf,
 	HR_VEC_EXPECT(&table->entries,
 		      count_symbols(elf, ".symtab") + count_symbols(elf, ".dynsym"));
 	HR_TRY(hr_elf_for_each_inner_name(elf, root, add_symbol, &loader));
-	hr_symtab_finish(table);
+	hr_symtab_end_group(table);
 	HR_TRY(hr_elf_for_each_symbol(elf, SHT_DYNSYM, add_symbol, &loader));
-	hr_symtab_finish(table);
+	hr_symtab_end_group(table);
 	/* As in perf, a file with no names gets none for its stubs. */
 	if (table->entries.count)
 		HR_TRY(hr_elf_for_each_stub(elf, name_stub, &loader));

@@ -160,8 +160,14 @@ static void load_symbols(struct hr_machine *machine, struct hr_image *image)
 							    machine->options.symfs));
 }
 
-struct hr_symtab *hr_image_symbols(struct hr_machine *machine, struct hr_image *image)
+void hr_image_read_symbols(struct hr_machine *machine, struct hr_image *image)
 {
 	HR_ONCE(machine, image->has_symbols, load_symbols(machine, image));
+}
+
+struct hr_symtab *hr_image_symbols(struct hr_machine *machine, struct hr_image *image)
+{
+	hr_image_read_symbols(machine, image);
+	hr_symtab_finish(&image->symbols);
 	return &image->symbols;
 }

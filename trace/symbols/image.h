@@ -96,7 +96,8 @@ char *hr_image_cache_path(const struct hr_machine *machine, const struct hr_buil
 
 /* Opens the file, once. Returns it, or NULL with `problem` set. Safe in several threads at once. */
 struct hr_elf *hr_image_load(struct hr_machine *machine, struct hr_image *image);
-/* Likewise for the symbols. */
+/* Likewise for the symbols. The first leaves putting them in order to the second. */
+void hr_image_read_symbols(struct hr_machine *machine, struct hr_image *image);
 struct hr_symtab *hr_image_symbols(struct hr_machine *machine, struct hr_image *image);
 /* During a run: opens the file now, if it may be out of reach once its process has gone. */
 void hr_image_hold(struct hr_machine *machine, struct hr_image *image);

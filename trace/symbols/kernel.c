@@ -22,7 +22,7 @@ void hr_kernel_deinit(struct hr_kernel *kernel)
 	hr_space_deinit(&kernel->modules);
 	hr_space_deinit(&kernel->ksymbols);
 	HR_VEC_DEINIT(&kernel->module_addresses);
-	HR_VEC_DEINIT(&kernel->listed);
+	hr_kallsyms_index_deinit(&kernel->list);
 	HR_VEC_DEINIT(&kernel->kcore_segments);
 	free(kernel->kallsyms);
 	free(kernel->module_list);
@@ -145,7 +145,7 @@ static void match_module(struct hr_machine *machine, struct hr_image *image)
 	struct hr_kernel *kernel = &machine->kernel;
 	const char *name = image->dso.short_name + 1;
 
-	HR_VEC_FOR_EACH(module, &kernel->listed) {
+	HR_VEC_FOR_EACH(module, &kernel->list.modules) {
 		const char *rest = hr_skip_prefix(name, module->name);
 
 		if (!rest || strcmp(rest, "]"))
@@ -157,7 +157,7 @@ static void match_module(struct hr_machine *machine, struct hr_image *image)
 				module->name);
 			return;
 		}
-		image->module = module - kernel->listed.items + 1;
+		image->module = module - kernel->list.modules.items + 1;
 		image->module_shift = module->address ? module->address - image->address : 0;
 	}
 }
@@ -184,13 +184,14 @@ bool hr_kernel_name(struct hr_machine *machine, struct hr_image *image, uint64_t
 	}
 
 	uint64_t value = address + (is_module ? image->module_shift : kernel->shift);
-	const struct hr_symtab_entry *entry =
-		hr_symtab_find(&kernel->whole.image->symbols, value, address, &place->valid);
+	int module = !is_module && kernel->same_boot ? HR_ANY_MODULE : image->module;
 
-	if (entry && (entry->module == image->module || (!is_module && kernel->same_boot))) {
-		place->symbol = &entry->symbol;
-		place->symbol_offset = value - entry->symbol.start;
-	}
+	place->symbol = kernel->kallsyms ? hr_kallsyms_index_find(&kernel->list, module, value,
+								  address, &place->valid)
+					 : hr_symtab_find(&kernel->whole.image->symbols, value,
+							  address, &place->valid);
+	if (place->symbol)
+		place->symbol_offset = value - place->symbol->start;
 	return true;
 }
 
@@ -225,11 +226,13 @@ bool hr_machine_kernel_symbol(struct hr_machine *machine, const char *name, uint
 	struct hr_kernel *kernel = &machine->kernel;
 
 	hr_kernel_load(machine);
-	HR_VEC_FOR_EACH(entry, &kernel->whole.image->symbols.entries) {
-		if (!entry->module && !strcmp(entry->symbol.name, name)) {
-			*address = entry->symbol.start - kernel->shift;
-			return true;
-		}
-	}
-	return false;
+
+	uint64_t found = hr_kallsyms_index_address(&kernel->list, name);
+
+	HR_VEC_FOR_EACH(entry, &kernel->whole.image->symbols.entries)
+		if (!found && !strcmp(entry->symbol.name, name))
+			found = entry->symbol.start;
+	if (found)
+		*address = found - kernel->shift;
+	return found;
 }

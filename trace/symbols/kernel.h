@@ -4,15 +4,11 @@
 #include <pthread.h>
 
 #include "trace/symbols/image.h"
+#include "trace/symbols/kallsyms_index.h"
 
 #define HR_KERNEL_NAME "[kernel.kallsyms]"
 enum {
 	HR_MODULE_NAME_SIZE = 72
-};
-
-struct hr_kernel_module {
-	const char *name;
-	uint64_t address; /* in the boot that the symbols are from; 0 if unknown */
 };
 
 struct hr_kernel {
@@ -26,7 +22,7 @@ struct hr_kernel {
 	HR_VEC(uint64_t) module_addresses;
 	struct hr_space ksymbols;
 
-	/* Filled on first use. The symbols are in `whole.image`. */
+	/* Filled on first use. The symbols are in `list`, or if from a vmlinux in `whole.image`. */
 	pthread_mutex_t loading; /* not the machine's lock, which would be held for long */
 	atomic_bool loaded;
 	char *kallsyms;	      /* the file that they are from; NULL if from a vmlinux */
@@ -35,7 +31,7 @@ struct hr_kernel {
 	uint64_t shift;	      /* added to a recorded address, gives that in the table */
 	uint64_t first, last; /* the reach of the kernel's own symbols, as recorded */
 	bool same_boot;	      /* the table also holds what was loaded while recording */
-	HR_VEC(struct hr_kernel_module) listed; /* by the table's numbers, less one */
+	struct hr_kallsyms_index list;
 	int kcore;
 	HR_VEC(struct hr_elf_segment) kcore_segments;
 

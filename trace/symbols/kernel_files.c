@@ -9,9 +9,7 @@
 
 enum {
 	PAGE = 4096,
-	USUAL_SYMBOLS = 250000,
-	COMPARED_SIZE =
-		64 << 10, /* past the per-CPU variables, which are listed by their offsets */
+	MOST_COMPARED = 64 << 10,
 };
 
 struct likeness {
@@ -73,88 +71,30 @@ static char *sibling_path(const struct hr_kernel *kernel, const char *name)
 						    kernel->kallsyms, name);
 }
 
-struct parser {
-	struct hr_kernel *kernel;
-	struct hr_error *error;
-	uint64_t anchor_address;
-	size_t module; /* of the line before */
-};
-
-static struct hr_error *number_module(struct parser *parser, const char *name)
-{
-	struct hr_kernel *kernel = parser->kernel;
-
-	if (parser->module && !strcmp(kernel->listed.items[parser->module - 1].name, name))
-		return NULL;
-	for (parser->module = kernel->listed.count; parser->module; parser->module--)
-		if (!strcmp(kernel->listed.items[parser->module - 1].name, name))
-			return NULL;
-	if (kernel->listed.count == UINT16_MAX)
-		return hr_error_new("%s lists too many modules", kernel->kallsyms);
-	name = HR_OR_NOMEM(hr_arena_text(&kernel->whole.image->symbols.strings, name));
-	HR_VEC_PUSH(&kernel->listed, (struct hr_kernel_module){ .name = name });
-	parser->module = kernel->listed.count;
-	return NULL;
-}
-
-static struct hr_error *add_kallsym(struct parser *parser, const struct hr_kallsym *symbol)
-{
-	struct hr_symtab *table = &parser->kernel->whole.image->symbols;
-	struct hr_symtab_item item = { .name = symbol->name,
-				       .start = symbol->address,
-				       .limit = UINT64_MAX };
-
-	if (!parser->anchor_address && !strcmp(symbol->name, parser->kernel->anchor))
-		parser->anchor_address = symbol->address;
-	if (!symbol->address || !strchr("TtWwDdBb", symbol->type) || symbol->name[0] == '$')
-		return NULL;
-	if (symbol->module) {
-		HR_TRY(number_module(parser, symbol->module));
-		item.module = parser->module;
-	}
-	return hr_symtab_add(table, &item);
-}
-
-static bool visit_kallsym(void *context, const struct hr_kallsym *symbol)
-{
-	struct parser *parser = context;
-
-	return !(parser->error = add_kallsym(parser, symbol));
-}
-
 static struct hr_error *place_module(void *context, const struct hr_module *module)
 {
 	struct hr_kernel *kernel = context;
 
-	HR_VEC_FOR_EACH(listed, &kernel->listed)
+	HR_VEC_FOR_EACH(listed, &kernel->list.modules)
 		if (!strcmp(listed->name, module->name))
 			listed->address = module->address;
 	return NULL;
 }
 
-/* kallsyms has no sizes, and the last symbol of a part must not reach across to the next part. */
-static void end_parts(struct hr_symtab *table)
-{
-	HR_VEC_FOR_EACH(entry, &table->entries) {
-		struct hr_symbol *symbol = &entry->symbol;
-		bool is_last = entry + 1 == table->entries.items + table->entries.count;
-		uint64_t page_end = (symbol->start + PAGE - 1) / PAGE * PAGE + PAGE;
-
-		if ((is_last || entry[1].module != entry->module ||
-		     symbol->end - symbol->start > 64 << 20) &&
-		    page_end > symbol->start)
-			symbol->end = HR_MIN(symbol->end, page_end);
-	}
-}
-
 static bool starts_alike(const char *path, int other)
 {
 	HR_AUTO_FCLOSE FILE *file = fopen(path, "re");
-	HR_AUTO_FREE char *heads = malloc(2 * COMPARED_SIZE);
+	char ours[PAGE], theirs[PAGE];
 
-	return file && heads && fread(heads, 1, COMPARED_SIZE, file) == COMPARED_SIZE &&
-	       pread(other, heads + COMPARED_SIZE, COMPARED_SIZE, 0) == COMPARED_SIZE &&
-	       !memcmp(heads, heads + COMPARED_SIZE, COMPARED_SIZE);
+	/* Per-CPU variables may come first, and their small offsets are the same in every boot. */
+	for (off_t at = 0; at < MOST_COMPARED; at += PAGE) {
+		if (!file || fread(ours, 1, PAGE, file) != PAGE ||
+		    pread(other, theirs, PAGE, at) != PAGE || memcmp(ours, theirs, PAGE))
+			return false;
+		if (memmem(ours, PAGE, "\nffff", strlen("\nffff")))
+			break;
+	}
+	return true;
 }
 
 /*
@@ -177,25 +117,19 @@ static int open_fresh_copy(const struct hr_machine *machine)
 
 static struct hr_error *read_kallsyms(struct hr_kernel *kernel, const char *path)
 {
-	struct hr_symtab *table = &kernel->whole.image->symbols;
-	struct parser parser = { .kernel = kernel };
-	struct hr_error *error;
-
-	table->copies_names = true;
-	HR_VEC_EXPECT(&table->entries, USUAL_SYMBOLS);
-	error = hr_kallsyms_for_each(path, visit_kallsym, &parser);
-	HR_TRY(hr_error_first(error, parser.error));
-	if (!table->entries.count)
+	HR_TRY(hr_kallsyms_index_read(&kernel->list, path));
+	if (!kernel->list.lines.count)
 		return hr_error_new(
 			"%s shows no addresses; run as root or lower kernel.kptr_restrict",
 			kernel->kallsyms);
-	if (kernel->anchor_address && !parser.anchor_address)
-		return hr_error_new("%s is not the recorded kernel's: it has no %s",
-				    kernel->kallsyms, kernel->anchor);
-	if (kernel->anchor_address)
-		kernel->shift = parser.anchor_address - kernel->anchor_address;
-	hr_symtab_finish(table);
-	end_parts(table);
+	if (kernel->anchor_address) {
+		uint64_t listed = hr_kallsyms_index_address(&kernel->list, kernel->anchor);
+
+		if (!listed)
+			return hr_error_new("%s is not the recorded kernel's: it has no %s",
+					    kernel->kallsyms, kernel->anchor);
+		kernel->shift = listed - kernel->anchor_address;
+	}
 	if (!kernel->module_list)
 		kernel->module_list = sibling_path(kernel, "modules");
 	return kernel->module_list ? hr_modules_for_each(kernel->module_list, place_module, kernel)
@@ -243,8 +177,8 @@ static bool is_in_place(struct hr_machine *machine)
 	HR_VEC_FOR_EACH(address, &kernel->module_addresses) {
 		bool found = false;
 
-		for (size_t i = 0; !found && i < kernel->listed.count; i++)
-			found = kernel->listed.items[i].address == *address;
+		for (size_t i = 0; !found && i < kernel->list.modules.count; i++)
+			found = kernel->list.modules.items[i].address == *address;
 		if (!found && !strcmp(kernel->kallsyms, HR_KALLSYMS_PATH))
 			return false;
 	}
@@ -338,17 +272,22 @@ static void load(struct hr_machine *machine)
 
 	if (hr_machine_warn(machine, hr_error_prefix(read_symbols(machine), "no kernel symbols"))) {
 		hr_symtab_deinit(table);
-		kernel->listed.count = 0;
+		hr_kallsyms_index_deinit(&kernel->list);
 	}
-	HR_VEC_FOR_EACH(entry, &table->entries) {
-		uint64_t start = entry->symbol.start - kernel->shift;
+	hr_symtab_finish(table);
 
-		/* Per-CPU variables are listed by small offsets. */
-		if (entry->module || start < kernel->lowest_address)
-			continue;
-		kernel->first = kernel->first ?: start;
-		kernel->last = entry->symbol.end - kernel->shift;
+	/* Per-CPU variables are listed by small offsets. */
+	uint64_t lowest = kernel->lowest_address + kernel->shift, first = 0, last = 0;
+
+	hr_kallsyms_index_reach(&kernel->list, lowest, &first, &last);
+	HR_VEC_FOR_EACH(entry, &table->entries) {
+		if (entry->symbol.start >= lowest) {
+			first = first ?: entry->symbol.start;
+			last = entry->symbol.end;
+		}
 	}
+	kernel->first = first - kernel->shift;
+	kernel->last = last - kernel->shift;
 }
 
 void hr_kernel_load(struct hr_machine *machine)

@@ -59,17 +59,6 @@ static const struct hr_elf_segment *segment_at(const struct hr_elf *elf, uint64_
 	return segment;
 }
 
-static void name_from_table(struct hr_symtab *table, uint64_t value, uint64_t address,
-			    struct hr_place *place)
-{
-	const struct hr_symtab_entry *entry = hr_symtab_find(table, value, address, &place->valid);
-
-	if (entry) {
-		place->symbol = &entry->symbol;
-		place->symbol_offset = value - entry->symbol.start;
-	}
-}
-
 static void name_in_file(struct hr_machine *machine, struct hr_image *image, uint64_t address,
 			 struct hr_place *place)
 {
@@ -86,7 +75,9 @@ static void name_in_file(struct hr_machine *machine, struct hr_image *image, uin
 			return;
 		value += segment->address - segment->offset;
 	}
-	name_from_table(table, value, address, place);
+	place->symbol = hr_symtab_find(table, value, address, &place->valid);
+	if (place->symbol)
+		place->symbol_offset = value - place->symbol->start;
 }
 
 static void name_in_image(struct hr_machine *machine, struct hr_image *image, int32_t pid,

@@ -37,6 +37,14 @@ static inline void hr_validity_clip(struct hr_validity *valid, uint64_t start, u
 	valid->end = HR_MIN(valid->end, end);
 }
 
+/* The same for a range of values, of which `value` is mapped at `address`. */
+static inline void hr_validity_around(struct hr_validity *valid, uint64_t address, uint64_t value,
+				      uint64_t start, uint64_t end)
+{
+	hr_validity_clip(valid, address - HR_MIN(value - start, address),
+			 address + HR_MIN(end - value, ~address));
+}
+
 /* Narrows to the side of [start, end) that `address` is on, and says whether that is the inside. */
 static inline bool hr_validity_split(struct hr_validity *valid, uint64_t address, uint64_t start,
 				     uint64_t end)

@@ -16,7 +16,7 @@ void hr_symtab_deinit(struct hr_symtab *table)
 	hr_arena_deinit(&table->strings);
 	HR_VEC_DEINIT(&table->entries);
 	free(table->guide.firsts);
-	table->guide = (struct hr_symtab_guide){ 0 };
+	*table = (struct hr_symtab){ .demangle = table->demangle };
 }
 
 static char *spell_out(const struct hr_symtab *table, const struct hr_symtab_entry *entry)
@@ -62,8 +62,8 @@ struct hr_error *hr_symtab_add(struct hr_symtab *table, const struct hr_symtab_i
 	entry->symbol.start = item->start;
 	entry->symbol.end = item->start + HR_MIN(item->size, ~item->start);
 	entry->symbol.name = name;
-	entry->module = item->module;
 	entry->binding = item->binding;
+	atomic_store_explicit(&table->is_ready, false, memory_order_relaxed);
 	if (item->start >= table->last_start) {
 		table->last_start = item->start;
 		table->last_limit = HR_MAX(item->limit, item->start);
@@ -78,11 +78,10 @@ static int compare_entries(const void *left, const void *right)
 	return HR_COMPARE(a->symbol.start, b->symbol.start);
 }
 
-/* Sorts what is out of order and merges it in: kallsyms, the largest table, is nearly sorted. */
-static void sort(struct hr_symtab *table)
+/* Sorts what is out of order and merges it in: a few stubs may have joined a finished table. */
+static void sort(struct hr_symtab_entry *entries, size_t count)
 {
-	struct hr_symtab_entry *entries = table->entries.items;
-	size_t count = table->entries.count, sorted = 1;
+	size_t sorted = 1;
 
 	while (sorted < count && compare_entries(&entries[sorted - 1], &entries[sorted]) <= 0)
 		sorted++;
@@ -94,7 +93,7 @@ static void sort(struct hr_symtab *table)
 	HR_AUTO_FREE struct hr_sort_key *keys = malloc(rest * sizeof(*keys));
 
 	if (!tail || !keys) {
-		HR_VEC_SORT(&table->entries, compare_entries);
+		qsort(entries, count, sizeof(*entries), compare_entries);
 		return;
 	}
 	for (size_t i = 0; i < rest; i++)
@@ -172,21 +171,22 @@ static void make_guide(struct hr_symtab *table)
 		guide->firsts[i] = at += guide->firsts[i];
 }
 
-void hr_symtab_finish(struct hr_symtab *table)
+/* Works a group that starts at `from` into the entries that are finished. */
+static void finish_group(struct hr_symtab *table, size_t from, struct hr_symtab_group group)
 {
 	struct hr_symtab_entry *entries = table->entries.items;
-	size_t count = table->entries.count, kept = 0;
+	size_t count = table->finished + group.end - from, kept = 0;
 
-	if (count == table->guide.count)
+	if (from == group.end)
 		return;
-	sort(table);
+	memmove(entries + table->finished, entries + from, (group.end - from) * sizeof(*entries));
+	sort(entries, count);
 	for (size_t i = 0; i < count; i++) {
 		struct hr_symtab_entry *entry = &entries[i];
 
 		/* Of aliases without a size only the last gets one, so it wins: as in perf. */
 		if (entry->symbol.end == entry->symbol.start)
-			entry->symbol.end =
-				i + 1 < count ? entry[1].symbol.start : table->last_limit;
+			entry->symbol.end = i + 1 < count ? entry[1].symbol.start : group.limit;
 		if (!kept || entries[kept - 1].symbol.start != entry->symbol.start)
 			kept++;
 		else if (!is_better(table, &entries[kept - 1], entry))
@@ -194,8 +194,34 @@ void hr_symtab_finish(struct hr_symtab *table)
 		entries[kept - 1] = *entry;
 		link_to_outer(entries, kept - 1);
 	}
-	table->entries.count = kept;
-	make_guide(table);
+	table->finished = kept;
+}
+
+void hr_symtab_end_group(struct hr_symtab *table)
+{
+	table->groups[table->group_count++] =
+		(struct hr_symtab_group){ table->entries.count, table->last_limit };
+}
+
+void hr_symtab_finish(struct hr_symtab *table)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+	if (HR_LIKELY(atomic_load_explicit(&table->is_ready, memory_order_acquire)))
+		return;
+	pthread_mutex_lock(&lock);
+	if (!table->is_ready) {
+		size_t from = table->finished;
+
+		hr_symtab_end_group(table);
+		for (size_t i = 0; i < table->group_count; from = table->groups[i++].end)
+			finish_group(table, from, table->groups[i]);
+		table->group_count = 0;
+		table->entries.count = table->finished;
+		make_guide(table);
+		table->is_ready = true;
+	}
+	pthread_mutex_unlock(&lock);
 }
 
 static const uint32_t *stretch_at(const struct hr_symtab *table, uint64_t value)
@@ -218,8 +244,8 @@ static size_t count_until(const struct hr_symtab *table, uint64_t value)
 	return first + HR_COUNT_LEADING(i, end - first, entries[first + i].symbol.start <= value);
 }
 
-const struct hr_symtab_entry *hr_symtab_find(struct hr_symtab *table, uint64_t value,
-					     uint64_t address, struct hr_validity *valid)
+const struct hr_symbol *hr_symtab_find(struct hr_symtab *table, uint64_t value, uint64_t address,
+				       struct hr_validity *valid)
 {
 	struct hr_symtab_entry *entries = table->entries.items;
 	size_t after = count_until(table, value);
@@ -232,9 +258,8 @@ const struct hr_symtab_entry *hr_symtab_find(struct hr_symtab *table, uint64_t v
 		end = HR_MIN(end, entries[after - 1].symbol.end);
 		name_of(table, &entries[after - 1]);
 	}
-	hr_validity_clip(valid, address - HR_MIN(value - start, address),
-			 address + HR_MIN(end - value, ~address));
-	return after ? &entries[after - 1] : NULL;
+	hr_validity_around(valid, address, value, start, end);
+	return after ? &entries[after - 1].symbol : NULL;
 }
 
 void hr_symtab_prefetch(const struct hr_symtab_query *queries, size_t count)
