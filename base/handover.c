@@ -1,7 +1,5 @@
 #include "base/handover.h"
 
-#include <signal.h>
-
 #include "base/cpus.h"
 #include "base/thread.h"
 
@@ -23,12 +21,8 @@ static struct hr_error *take(const struct hr_handover *handover, struct hr_hando
 static void *work(void *context)
 {
 	struct hr_handover *handover = context;
-	sigset_t broken_pipe;
 
-	/* A write that nobody reads ends the process, whichever thread makes it. */
-	sigemptyset(&broken_pipe);
-	sigaddset(&broken_pipe, SIGPIPE);
-	pthread_sigmask(SIG_UNBLOCK, &broken_pipe, NULL);
+	hr_thread_allow_broken_pipe();
 	pthread_mutex_lock(&handover->lock);
 	while (!handover->is_closing) {
 		if (handover->taken == handover->passed) {

@@ -29,3 +29,12 @@ int hr_thread_start(pthread_t *thread, void *(*run)(void *), void *context)
 		move_away(*thread);
 	return result;
 }
+
+void hr_thread_allow_broken_pipe(void)
+{
+	sigset_t broken_pipe;
+
+	sigemptyset(&broken_pipe);
+	sigaddset(&broken_pipe, SIGPIPE);
+	pthread_sigmask(SIG_UNBLOCK, &broken_pipe, NULL);
+}

@@ -4,3 +4,5 @@ find_library(HOOKREC_OPENCSD NAMES libopencsd.a opencsd REQUIRED)
 
 hookrec_library(hr_trace hr_base hr_bpf bpf zstd iberty traceevent Zydis ${HOOKREC_OPENCSD_C_API}
                 ${HOOKREC_OPENCSD} m)
+# gcc would load two fields at once that were just stored one by one, which stalls the CPU.
+target_compile_options(hr_trace PRIVATE -fno-tree-slp-vectorize)

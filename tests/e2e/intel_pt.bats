@@ -35,6 +35,7 @@ assert_as_perf() {
 
 assert_views_as_perf() {
 	assert_as_perf --itrace=i0nsbewp --ns -F +flags
+	assert_as_perf --call-trace
 	assert_as_perf --call-ret-trace
 	assert_as_perf --itrace=g16l64i100
 }
@@ -54,7 +55,6 @@ unpack_fixture() {
 	assert_equal "$stderr" ""
 	assert_as_perf
 	assert_as_perf --insn-trace
-	assert_as_perf --call-trace
 	assert_as_perf --itrace=b
 	assert_as_perf --itrace=r --show-task-events --show-mmap-events
 	assert_as_perf --itrace=i1us --reltime
@@ -104,7 +104,6 @@ unpack_fixture() {
 	for threads in 1 5; do
 		assert_path_is_true --threads "$threads"
 	done
-	assert_as_perf --call-trace
 	assert_as_perf --itrace=b --tid 1002
 	assert_views_as_perf
 }

@@ -46,7 +46,8 @@ enum hr_flow_event {
 /*
  * Instructions are `count` of `block`, from its `first` on, with the block loaded at `ip`. A branch
  * with none (an interrupt, the start of tracing) comes from `ip`, and an interrupt returns there.
- * A call pushes its return address, and a return pops down to its target.
+ * A call pushes its return address, and a return pops down to its target. A call with `detail`
+ * stands for its return too, if nothing came between them and no return is to be shown.
  */
 struct hr_step {
 	union {

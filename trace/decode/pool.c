@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "base/cpus.h"
+#include "base/thread.h"
 
 /* One thread merges and one writes, and they cannot keep more than this many busy. */
 #define MAX_THREADS 32u
@@ -40,6 +41,7 @@ static void *work(void *argument)
 	struct worker *worker = argument;
 	struct hr_pool *pool = worker->pool;
 
+	hr_thread_allow_broken_pipe();
 	pthread_mutex_lock(&pool->lock);
 	while (!pool->closing) {
 		if (pool->first)
@@ -66,7 +68,7 @@ struct hr_error *hr_pool_create(unsigned int size, struct hr_pool **result)
 		struct worker *worker = &pool->workers[pool->size];
 
 		worker->pool = pool;
-		if (pthread_create(&worker->thread, NULL, work, worker))
+		if (hr_thread_start(&worker->thread, work, worker))
 			break;
 	}
 	return NULL;

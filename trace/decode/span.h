@@ -16,8 +16,9 @@ struct hr_span {
 	uint64_t time;
 	int32_t pid, tid, cpu;
 	uint32_t call_depth;
+	uint8_t first;
 	uint16_t flags;
-	uint8_t first, count;
+	uint8_t count;
 };
 
 static inline uint64_t hr_span_ip(const struct hr_span *span, unsigned int index)

@@ -32,15 +32,12 @@ static struct hr_error *call(struct hr_thread_stack *stack, struct hr_open_call 
 		memcpy(stack->calls.items, stack->calls.items + stack->calls.count,
 		       stack->calls.count * sizeof(open));
 	}
-	if (stack->calls.count < stack->calls.capacity)
-		stack->calls.items[stack->calls.count++] = open;
-	else
-		HR_VEC_PUSH(&stack->calls, open);
+	HR_VEC_PUSH(&stack->calls, open);
 	return NULL;
 }
 
-struct hr_error *hr_thread_stack_follow(struct hr_thread_stack *stack, uint32_t flags,
-					uint64_t next, uint64_t to)
+struct hr_error *hr_thread_stack_follow_any(struct hr_thread_stack *stack, uint32_t flags,
+					    uint64_t next, uint64_t to)
 {
 	uint64_t interrupted_at = stack->interrupted_at;
 

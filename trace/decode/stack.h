@@ -25,8 +25,28 @@ void hr_thread_stack_clear(struct hr_thread_stack *stack);
 void hr_thread_stack_deinit(struct hr_thread_stack *stack);
 
 /* `flags` are a sample's, and `next` is where a call or an interrupt would return. */
-HR_MUST_USE struct hr_error *hr_thread_stack_follow(struct hr_thread_stack *stack, uint32_t flags,
-						    uint64_t next, uint64_t to);
+HR_MUST_USE struct hr_error *hr_thread_stack_follow_any(struct hr_thread_stack *stack,
+							uint32_t flags, uint64_t next, uint64_t to);
+
+/* The same, but plain calls and returns cost no call. */
+HR_MUST_USE static inline struct hr_error *
+hr_thread_stack_follow(struct hr_thread_stack *stack, uint32_t flags, uint64_t next, uint64_t to)
+{
+	struct hr_open_call *calls = stack->calls.items;
+	size_t count = stack->calls.count;
+
+	if (flags == (HR_SAMPLE_BRANCH | HR_SAMPLE_CALL) && to && to != next &&
+	    count < stack->calls.capacity)
+		calls[stack->calls.count++] = (struct hr_open_call){ .return_address = next };
+	else if (flags == (HR_SAMPLE_BRANCH | HR_SAMPLE_RETURN) && count &&
+		 calls[count - 1].return_address == to)
+		stack->calls.count--;
+	else
+		return hr_thread_stack_follow_any(stack, flags, next, to);
+	stack->interrupted_at = 0;
+	return NULL;
+}
+
 HR_MUST_USE struct hr_error *hr_thread_stack_add_branch(struct hr_thread_stack *stack,
 							struct hr_branch branch);
 

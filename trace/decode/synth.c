@@ -32,6 +32,9 @@ struct hr_error *hr_synth_init(struct hr_synth *synth, const struct hr_trace *tr
 	synth->skip = options->skip;
 	synth->keeps_calls = options->call_depth || options->callchain_size;
 	synth->spans_suffice = !options->cycles && !options->callchains && !options->last_branches;
+	synth->follows_only_calls = synth->keeps_calls && synth->spans_suffice &&
+				    !options->instructions && !options->lines &&
+				    !options->last_branch_count;
 	/* By default, perf shows an Arm trace's every branch. */
 	if (options->calls && (options->given || !trace->periods_count_instructions))
 		synth->branch_flags |= HR_SAMPLE_CALL | HR_SAMPLE_ASYNC | HR_SAMPLE_TRACE_END;
@@ -353,8 +356,8 @@ static const char *take_result(struct hr_synth *synth)
 	return result;
 }
 
-static struct hr_error *sample_branch(struct hr_synth *synth, struct hr_track *track,
-				      const struct hr_step *step)
+static inline __attribute__((always_inline)) struct hr_error *
+sample_branch(struct hr_synth *synth, struct hr_track *track, const struct hr_step *step)
 {
 	const struct hr_span *now = &track->now;
 	struct hr_span span = { .event = synth->events.branches,
@@ -395,8 +398,8 @@ struct hr_error *hr_synth_end(struct hr_synth *synth, struct hr_track *track)
 	return NULL;
 }
 
-static struct hr_error *take_code(struct hr_synth *synth, struct hr_track *track,
-				  const struct hr_step *step)
+static __attribute__((noinline)) struct hr_error *
+take_code(struct hr_synth *synth, struct hr_track *track, const struct hr_step *step)
 {
 	bool keeps_history = synth->keeps_calls || synth->trace->options->last_branch_count;
 	bool ends = step->flags & HR_SAMPLE_TRACE_END;
@@ -430,8 +433,26 @@ static struct hr_error *take_code(struct hr_synth *synth, struct hr_track *track
 			HR_TRY(follow_branch(synth, track, now));
 		if (step->flags & synth->branch_flags)
 			HR_TRY(sample_branch(synth, track, step));
+		if (step->detail && synth->keeps_calls)
+			track->stack->calls.count--;
 	}
 	track->cycles_are_exact = track->cycles_stay_exact;
+	return NULL;
+}
+
+/* What is left of take_code() for most steps of a trace of calls. */
+static inline struct hr_error *take_call(struct hr_synth *synth, struct hr_track *track,
+					 const struct hr_step *step)
+{
+	uint64_t next = step->flags & HR_SAMPLE_CALL
+				? step->ip + step->block->starts[step->first + step->count]
+				: 0;
+
+	if (step->flags & STACK_FLAGS)
+		HR_TRY(hr_thread_stack_follow(track->stack, step->flags, next, step->to));
+	if (step->flags & synth->branch_flags)
+		HR_TRY(sample_branch(synth, track, step));
+	track->stack->calls.count -= step->detail;
 	return NULL;
 }
 
@@ -478,8 +499,8 @@ struct hr_error *hr_synth_gap(struct hr_synth *synth, const struct hr_gap_report
 	return synth->output.gap(synth->output.context, gap);
 }
 
-static struct hr_error *take_other(struct hr_synth *synth, struct hr_track *track,
-				   const struct hr_step *step)
+static __attribute__((noinline)) struct hr_error *
+take_other(struct hr_synth *synth, struct hr_track *track, const struct hr_step *step)
 {
 	const struct hr_span *now = &track->now;
 
@@ -517,14 +538,19 @@ struct hr_error *hr_synth_run(struct hr_synth *synth, struct hr_track *track, ui
 		uint64_t ticks = hr_track_time_of(track, step);
 
 		/* Another core wrote them. */
-		__builtin_prefetch(step + 8);
+		__builtin_prefetch(step + 24);
 		/* A gap is told at once, as perf does: its time is only a guess. */
 		if (ticks > last && step->kind != HR_STEP_GAP)
 			break;
 		if (HR_UNLIKELY(ticks != track->ticks))
 			set_ticks(synth->trace, track, ticks);
-		HR_TRY(step->kind <= HR_STEP_BRANCH ? take_code(synth, track, step)
-						    : take_other(synth, track, step));
+		if (synth->follows_only_calls && step->kind == HR_STEP_BRANCH && step->count &&
+		    !(step->flags & TRACE_EDGE) && track->stack && track->stack->run == track->run)
+			HR_TRY(take_call(synth, track, step));
+		else if (step->kind <= HR_STEP_BRANCH)
+			HR_TRY(take_code(synth, track, step));
+		else
+			HR_TRY(take_other(synth, track, step));
 	}
 	return NULL;
 }

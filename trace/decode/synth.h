@@ -43,7 +43,7 @@ struct hr_synth {
 	uint64_t period; /* in instructions, or a power of two in ticks */
 	bool period_in_ticks;
 	bool spans_suffice; /* samples carry nothing that a span lacks */
-	bool keeps_calls;
+	bool keeps_calls, follows_only_calls;
 	uint16_t branch_flags; /* a branch needs one of these */
 	uint64_t skip, runs;
 	struct hr_table stacks;

@@ -28,7 +28,6 @@ struct batch {
 	size_t span_count, lines;
 	struct hr_buf inserts;
 	struct hr_buf text;
-	struct hr_error *error;
 	bool ready; /* to be written */
 };
 
@@ -44,8 +43,7 @@ struct hr_itrace_printer {
 	struct worker *workers;
 	struct batch *batches, *filling;
 	size_t batch_count, batch_lines;
-	bool is_serial; /* the main thread formats, and the pool only writes */
-	bool formats_at_once;
+	bool is_serial; /* a batch is formatted only when its turn to be written comes */
 
 	pthread_mutex_t lock; /* for all below, and each batch's `ready` */
 	size_t next_to_write;
@@ -134,6 +132,13 @@ static struct hr_error *print_batch(struct batch *batch, struct worker *worker)
 	return hr_buf_check(&batch->text);
 }
 
+static struct hr_error *write_batch(struct batch *batch, struct hr_text_output *output)
+{
+	if (batch->printer->is_serial)
+		HR_TRY(print_batch(batch, batch->printer->workers));
+	return hr_text_output_write(output, batch->text.data, batch->text.size);
+}
+
 /* Whoever finishes the oldest batch writes it, and those after it that are ready. */
 static void write_in_turn(struct batch *finished, struct hr_error *error)
 {
@@ -150,8 +155,7 @@ static void write_in_turn(struct batch *finished, struct hr_error *error)
 
 		printer->writing = true;
 		pthread_mutex_unlock(&printer->lock);
-		error = wanted ? hr_text_output_write(&output, batch->text.data, batch->text.size)
-			       : NULL;
+		error = wanted ? write_batch(batch, &output) : NULL;
 		pthread_mutex_lock(&printer->lock);
 		printer->error = hr_error_first(printer->error, error);
 		printer->writing = batch->ready = false;
@@ -165,9 +169,8 @@ static void run_batch(struct hr_job *job, unsigned int worker)
 	struct batch *batch = (struct batch *)job;
 	struct hr_itrace_printer *printer = batch->printer;
 
-	if (!printer->is_serial)
-		batch->error = print_batch(batch, &printer->workers[worker]);
-	write_in_turn(batch, HR_TAKE(batch->error));
+	write_in_turn(batch,
+		      printer->is_serial ? NULL : print_batch(batch, &printer->workers[worker]));
 }
 
 /* Once a batch's job and all earlier ones have ended, it has been written. */
@@ -177,11 +180,6 @@ static struct hr_error *send_batch(struct hr_itrace_printer *printer)
 	struct batch *batch =
 		&printer->batches[(full - printer->batches + 1) % printer->batch_count];
 
-	if (printer->is_serial) {
-		full->error = print_batch(full, printer->workers);
-		printer->formats_at_once =
-			printer->workers->spans && hr_filter_is_empty(printer->options.filter);
-	}
 	hr_pool_submit(printer->pool, &full->job);
 	hr_pool_wait(printer->pool, &batch->job);
 	printer->filling = batch;
@@ -239,11 +237,7 @@ static struct hr_error *take_span(void *context, const struct hr_span *span)
 
 	struct batch *batch = printer->filling;
 
-	/* What this thread is to format anyway is best done while its block is in the cache. */
-	if (printer->formats_at_once && !batch->inserts.size)
-		hr_span_text_add(printer->workers->spans, span, &batch->text);
-	else
-		batch->spans[batch->span_count++] = *span;
+	batch->spans[batch->span_count++] = *span;
 	return count_lines(printer, span->count);
 }
 

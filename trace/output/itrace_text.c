@@ -140,15 +140,9 @@ static void find_names(struct hr_span_text *text, const struct hr_span *span, st
 }
 
 /* Another process often has the same file at the same address. */
-static inline bool names_hold(struct hr_span_text *text, const struct hr_span *span,
-			      struct entry *entry)
+static __attribute__((noinline)) bool
+names_are_same(struct hr_span_text *text, const struct hr_span *span, struct entry *entry)
 {
-	uint64_t time = HR_MIN(span->time, HR_TIME_LATEST);
-
-	if ((span->block && !entry->key.to) ||
-	    (entry->pid == span->pid && time - entry->from < entry->until - entry->from))
-		return true;
-
 	struct entry now = { .key = entry->key };
 
 	find_names(text, span, &now);
@@ -160,17 +154,28 @@ static inline bool names_hold(struct hr_span_text *text, const struct hr_span *s
 	return true;
 }
 
+static inline bool names_hold(struct hr_span_text *text, const struct hr_span *span,
+			      struct entry *entry)
+{
+	uint64_t time = HR_MIN(span->time, HR_TIME_LATEST);
+
+	return (span->block && !entry->key.to) ||
+	       (entry->pid == span->pid && time - entry->from < entry->until - entry->from) ||
+	       names_are_same(text, span, entry);
+}
+
 static struct entry *entry_at(struct hr_span_text *text, uint32_t slot)
 {
 	return (struct entry *)(text->arena.data + slot - 1);
 }
 
 /* Returns what to put in a slot; zero without memory. */
-static uint32_t make_entry(struct hr_span_text *text, const struct head *head,
-			   const struct hr_span *span, const struct key *key)
+static __attribute__((noinline)) uint32_t make_entry(struct hr_span_text *text,
+						     const struct head *head,
+						     const struct hr_span *span, struct key key)
 {
 	struct hr_buf *arena = &text->arena;
-	struct entry entry = { .key = *key };
+	struct entry entry = { .key = key };
 	uint32_t sizes[HR_BLOCK_MAX];
 
 	if (arena->size > ARENA_LIMIT) {
@@ -213,8 +218,8 @@ static inline uint32_t *pair_of(struct hr_span_text *text, const struct key *key
 	return &text->slots[hash >> (64 - SLOT_BITS) & ~1ull];
 }
 
-static inline const struct entry *recall(struct hr_span_text *text, const struct hr_span *span,
-					 const struct key *key)
+static inline __attribute__((always_inline)) const struct entry *
+recall(struct hr_span_text *text, const struct hr_span *span, const struct key *key)
 {
 	const uint32_t *pair = pair_of(text, key);
 
@@ -230,7 +235,8 @@ static inline const struct entry *recall(struct hr_span_text *text, const struct
 }
 
 /* A direct branch within a file that has names reads the same wherever the file is mapped. */
-static bool stays_among_names(struct hr_span_text *text, const struct hr_span *span)
+static __attribute__((noinline)) bool stays_among_names(struct hr_span_text *text,
+							const struct hr_span *span)
 {
 	uint64_t time = HR_MIN(span->time, HR_TIME_LATEST);
 	struct hr_place from, to;
@@ -256,8 +262,8 @@ static inline const struct entry *find_entry(struct hr_span_text *text, const st
 	if (entry || (entry = recall(text, span, &key)))
 		return entry;
 
-	const struct key *made = may_move && stays_among_names(text, span) ? &anywhere : &key;
-	uint32_t slot = make_entry(text, head, span, made), *pair = pair_of(text, made);
+	const struct key made = may_move && stays_among_names(text, span) ? anywhere : key;
+	uint32_t slot = make_entry(text, head, span, made), *pair = pair_of(text, &made);
 
 	pair[1] = pair[0];
 	pair[0] = slot;

@@ -87,6 +87,7 @@ static void set_wants(const struct hr_itrace_options *options, struct hr_pt_setu
 	bool only_calls = !options->branches || options->calls || options->returns;
 
 	setup->wants_runs = options->instructions || options->lines || options->cycles;
+	setup->wants_returns = options->returns;
 	setup->wanted_flags = HR_SAMPLE_BRANCH;
 	if (only_calls && !setup->wants_runs && !options->last_branch_count)
 		setup->wanted_flags = HR_SAMPLE_CALL | HR_SAMPLE_RETURN | HR_SAMPLE_ASYNC |

@@ -70,6 +70,22 @@ static inline struct hr_pt_packet hr_pt_short_tnt(unsigned int byte)
 	return (struct hr_pt_packet){ byte >> 1 & ((1u << count) - 1), count, HR_PT_TNT, 1, false };
 }
 
+/* If a TIP comes next that changes only 16 or 32 bits of `*ip`, gives its size and changes them. */
+static inline size_t hr_pt_near_tip(const uint8_t *bytes, size_t left, uint64_t *ip)
+{
+	uint32_t low;
+
+	if (left <= sizeof(low) || (bytes[0] != 0x2d && bytes[0] != 0x4d))
+		return 0;
+
+	size_t size = bytes[0] >> 5 << 1;
+	uint64_t mask = (1ull << size * 8) - 1;
+
+	memcpy(&low, bytes + 1, sizeof(low));
+	*ip = (*ip & ~mask) | (low & mask);
+	return 1 + size;
+}
+
 /* Reads the next packet, PAD included. A bad one is one byte long. */
 void hr_pt_read_any(struct hr_pt_packets *packets, struct hr_pt_packet *packet);
 

@@ -363,10 +363,15 @@ static bool take_deferred_tip(struct hr_pt_walker *walker, const struct hr_block
 	return to && packet.type == HR_PT_TIP;
 }
 
+static inline bool next_bit(struct hr_pt_bits bits)
+{
+	return bits.value >> (bits.count - 1) & 1;
+}
+
 /* Takes conditional branches while it can, and gives the block that comes next if it is at hand. */
 static inline const struct hr_block *take_conditionals(struct hr_pt_walker *walker,
 						       const struct hr_code_window *window,
-						       uint64_t bits, unsigned int *count)
+						       struct hr_pt_bits *bits)
 {
 	bool needs_steps =
 		walker->setup->wanted_flags & HR_SAMPLE_BRANCH || walker->now != walker->told;
@@ -374,9 +379,9 @@ static inline const struct hr_block *take_conditionals(struct hr_pt_walker *walk
 	uint16_t *guess = walker->slot_guess;
 	struct hr_code_slot *slot = NULL;
 
-	while (*count && (slot = hr_code_recall(walker->code, window, ip, guess)) &&
+	while (bits->count && (slot = hr_code_recall(walker->code, window, ip, guess)) &&
 	       slot->exit == HR_EXIT_CONDITIONAL) {
-		uint64_t taken = bits >> --*count & 1;
+		uint64_t taken = bits->value >> --bits->count & 1;
 
 		guess = &slot->next[taken];
 		ip += slot->size + (slot->displacement & -taken);
@@ -396,28 +401,73 @@ static inline const struct hr_block *take_conditionals(struct hr_pt_walker *walk
 		walker->untimed += unwanted;
 		walker->flow->instructions += unwanted;
 	}
-	return *count && slot ? slot->block : NULL;
+	return bits->count && slot ? slot->block : NULL;
 }
 
-/* As hurry(), for a trace of calls in a file. Inlined, it could not keep the walk in registers. */
-static __attribute__((noinline)) unsigned int hurry_to_calls(struct hr_pt_walker *walker,
-							     const struct hr_code_window *window,
-							     uint64_t bits, unsigned int count)
+/* The size of the TIP that comes next, if it is a plain one that stays in the window; else 0. */
+static inline size_t peek_tip(const struct hr_pt_walker *walker,
+			      const struct hr_code_window *window, uint64_t *to)
+{
+	const struct hr_pt_packets *packets = &walker->packets;
+
+	*to = walker->last_ip;
+
+	size_t size =
+		hr_pt_near_tip(packets->data + packets->at, walker->piece->size - packets->at, to);
+
+	return walker->knows_last_ip && !packets->item_size && *to &&
+			       *to - window->start < window->size &&
+			       walker->next_isa == HR_ISA_X86_64 && !walker->next_in_guest
+		       ? size
+		       : 0;
+}
+
+/* Gives the step if its return need not be another one. */
+static inline struct hr_step *add_call(struct hr_pt_walker *walker, const struct hr_code_slot *slot,
+				       uint64_t ip, uint64_t to, uint64_t passed)
+{
+	struct hr_step *step = hr_pt_add_step(walker, HR_STEP_BRANCH);
+
+	step->block = slot->block;
+	step->ip = ip;
+	step->to = to;
+	step->pace = walker->clock.time + walker->untimed + passed;
+	step->flags = slot->flags | walker->tx_flags;
+	step->count = slot->count;
+	return slot->pushes && to != ip + slot->size && !walker->setup->wants_returns ? step : NULL;
+}
+
+/*
+ * As hurry(), for a trace of calls in a file. It also reads on, while the packets are short TNTs
+ * and near TIPs. Inlined, it could not keep the walk in registers.
+ */
+static __attribute__((noinline)) struct hr_pt_bits
+hurry_to_calls(struct hr_pt_walker *walker, const struct hr_code_window *window,
+	       struct hr_pt_bits bits)
 {
 	struct hr_code_slot *const slots = walker->code->slots, *slot, *last = NULL;
 	const struct hr_dso *const dso = window->dso;
 	const uint64_t bias = window->bias, first = window->start + bias, size = window->size;
-	uint64_t offset = walker->ip + bias, passed = 0;
+	uint64_t offset = walker->ip + bias, passed = 0, target = 0;
 	uint16_t *guess = walker->slot_guess;
+	struct hr_step *call = NULL;
+	size_t tip_size = 0;
 
-	for (unsigned int turn = 0; count; last = slot, passed += slot->count) {
+	for (unsigned int turn = 0;; last = slot, passed += slot->count) {
+		if (HR_UNLIKELY(!bits.count) && !tip_size) {
+			turn = 0;
+			if (hr_flow_is_full(walker->flow) ||
+			    (!(bits = hr_pt_join_short_tnts(walker, bits)).count &&
+			     !(tip_size = peek_tip(walker, window, &target))))
+				break;
+		}
 		slot = &slots[*guess];
 		if (HR_UNLIKELY(slot->offset != offset || slot->dso != dso ||
 				slot->isa != HR_ISA_X86_64 || offset - first >= size) &&
 		    !(slot = hr_code_recall(walker->code, window, offset - bias, guess)))
 			break;
-		if (HR_LIKELY(slot->exit == HR_EXIT_CONDITIONAL)) {
-			uint64_t taken = bits >> --count & 1;
+		if (HR_LIKELY(slot->exit == HR_EXIT_CONDITIONAL && bits.count)) {
+			uint64_t taken = bits.value >> --bits.count & 1;
 
 			guess = &slot->next[taken];
 			offset += slot->size + (slot->displacement & -taken);
@@ -428,28 +478,28 @@ static __attribute__((noinline)) unsigned int hurry_to_calls(struct hr_pt_walker
 
 		if (slot->exit <= HR_EXIT_DIRECT && !slot->soft_write &&
 		    turn++ < MAX_HURRIED_JUMPS) {
-			push_return(walker, slot, ip);
 			to += slot->exit == HR_EXIT_DIRECT ? slot->displacement : 0;
 			guess = &slot->next[1];
-		} else if (slot->exit == HR_EXIT_RETURN && bits >> (count - 1) & 1 &&
+		} else if (slot->exit == HR_EXIT_RETURN && bits.count && next_bit(bits) &&
 			   walker->depth > walker->doubtful_depth &&
 			   walker->setup->compresses_returns) {
 			to = pop_return(walker);
 			guess = walker->slot_guess;
-			count--;
+			bits.count--;
+		} else if (slot->exit == HR_EXIT_INDIRECT && tip_size) {
+			to = walker->last_ip = target;
+			guess = &slot->next[1];
+			walker->packets.at += tip_size;
+			walker->guess.open = false;
+			tip_size = 0;
 		} else {
 			break;
 		}
-		if (slot->exit != HR_EXIT_NONE && slot->flags & walker->setup->wanted_flags) {
-			struct hr_step *step = hr_pt_add_step(walker, HR_STEP_BRANCH);
-
-			step->block = slot->block;
-			step->ip = ip;
-			step->to = to;
-			step->pace = walker->clock.time + walker->untimed + passed;
-			step->flags = slot->flags | walker->tx_flags;
-			step->count = slot->count;
-		}
+		push_return(walker, slot, ip);
+		if (call && slot->exit == HR_EXIT_RETURN)
+			HR_TAKE(call)->detail = true;
+		else if (slot->exit != HR_EXIT_NONE && slot->flags & walker->setup->wanted_flags)
+			call = add_call(walker, slot, ip, to, passed);
 		offset = to + bias;
 	}
 	walker->ip = offset - bias;
@@ -457,51 +507,52 @@ static __attribute__((noinline)) unsigned int hurry_to_calls(struct hr_pt_walker
 	walker->last_flags = last ? last->flags : walker->last_flags;
 	walker->untimed += passed;
 	walker->flow->instructions += passed;
-	return count;
+	return bits;
 }
 
 /*
  * Most of a trace is direct branches and returns in known code while the time stands still. This
- * takes those at the head of a TNT, and returns how many bits are left.
+ * takes those at the head of a TNT, and returns the bits that are left.
  */
-static inline unsigned int hurry(struct hr_pt_walker *walker, uint64_t bits, unsigned int count)
+static inline struct hr_pt_bits hurry(struct hr_pt_walker *walker, struct hr_pt_bits bits)
 {
 	if (walker->clock.time > walker->now || walker->clock.cycles_are_fresh ||
 	    walker->in_guest || walker->isa != HR_ISA_X86_64)
-		return count;
+		return bits;
 
 	const struct hr_code_window window = hr_code_window(
 		walker->code, walker->pid, walker->now_ns, HR_ISA_X86_64, walker->ip);
+	bool wants_calls = window.dso && !(walker->setup->wanted_flags & HR_SAMPLE_BRANCH);
 	int32_t pid = walker->pid;
 
-	if (window.dso && !(walker->setup->wanted_flags & HR_SAMPLE_BRANCH) &&
-	    walker->now == walker->told)
-		return hurry_to_calls(walker, &window, bits, count);
-	for (unsigned int turn = 0, before = count; turn < MAX_HURRIED_TURNS;
-	     turn = count == before ? turn + 1 : 0, before = count) {
-		const struct hr_block *block = take_conditionals(walker, &window, bits, &count);
+	for (unsigned int turn = 0, before = bits.count; turn < MAX_HURRIED_TURNS;
+	     turn = bits.count == before ? turn + 1 : 0, before = bits.count) {
+		if (wants_calls && walker->now == walker->told)
+			return hurry_to_calls(walker, &window, bits);
+
+		const struct hr_block *block = take_conditionals(walker, &window, &bits);
 
 		if (!block || block->soft_write)
 			break;
 		if (block->exit <= HR_EXIT_DIRECT)
 			pass_block(walker, block);
-		else if (block->exit == HR_EXIT_RETURN && bits >> (count - 1) & 1 &&
+		else if (block->exit == HR_EXIT_RETURN && next_bit(bits) &&
 			 take_compressed_return(walker, block))
-			count--;
+			bits.count--;
 		else
 			break;
 		/* The window is for one thread and one time. */
 		if (walker->pid != pid || walker->now_ns != window.ns)
 			break;
 	}
-	return count;
+	return bits;
 }
 
-void hr_pt_take_tnt(struct hr_pt_walker *walker, uint64_t bits, unsigned int count)
+void hr_pt_take_tnt(struct hr_pt_walker *walker, struct hr_pt_bits bits)
 {
-	while ((count = hurry(walker, bits, count))) {
+	while ((bits = hurry(walker, bits)).count) {
 		const struct hr_block *block = walk_to_branch(walker, 0, true);
-		bool taken = bits >> (count - 1) & 1, fits = true;
+		bool taken = next_bit(bits), fits = true;
 
 		if (!block)
 			return;
@@ -511,15 +562,16 @@ void hr_pt_take_tnt(struct hr_pt_walker *walker, uint64_t bits, unsigned int cou
 			branch(walker, block, block->flags, taken, taken ? to : 0);
 			walker->ip = taken ? to : walker->ip + block->size;
 			walker->slot_guess = &walker->slot->next[taken];
-			count--;
+			bits.count--;
 		} else if (block->exit == HR_EXIT_RETURN) {
 			fits = taken && take_compressed_return(walker, block);
-			count--;
+			bits.count--;
 		} else if (block->exit == HR_EXIT_INDIRECT) {
 			fits = take_deferred_tip(walker, block);
 		} else {
 			pass_block(walker, block);
-			take_soft_write(walker, bits & ((1ull << count) - 1), count);
+			take_soft_write(walker, bits.value & ((1ull << bits.count) - 1),
+					bits.count);
 		}
 		if (HR_UNLIKELY(!fits)) {
 			mismatch(walker, block);

@@ -15,7 +15,7 @@ struct hr_pt_setup {
 	bool carries_clock;    /* cycle counts run on across a PSB */
 	uint64_t switch_ip;    /* __switch_to, if announced switches wait for it; else zero */
 	uint16_t wanted_flags; /* branches with none of these need no step */
-	bool wants_runs;
+	bool wants_runs, wants_returns;
 };
 
 struct hr_pt_stream {

@@ -369,25 +369,6 @@ static void finish(struct hr_pt_walker *walker)
 		hr_pt_walk_to(walker, ip);
 }
 
-/* Each is only six branches, which is too few to get the walk up to speed. */
-static inline void join_short_tnts(struct hr_pt_walker *walker, struct hr_pt_packet *packet)
-{
-	struct hr_pt_packets *packets = &walker->packets;
-
-	for (; packet->count <= 64 - 7 && packets->at < walker->piece->size && !packets->item_size;
-	     packets->at++) {
-		unsigned int byte = packets->data[packets->at];
-
-		if (byte & 1 || byte <= 2)
-			break;
-
-		struct hr_pt_packet next = hr_pt_short_tnt(byte);
-
-		packet->payload = packet->payload << next.count | next.payload;
-		packet->count += next.count;
-	}
-}
-
 static struct hr_error *start(struct hr_pt_piece *piece)
 {
 	struct hr_pt_walker *walker = piece->walker = HR_OR_NOMEM(malloc(sizeof(*walker)));
@@ -428,8 +409,9 @@ struct hr_error *hr_pt_walk(struct hr_pt_piece *piece, struct hr_code_cache *cod
 		}
 		read_packet(walker, &packet);
 		if (HR_LIKELY(packet.type == HR_PT_TNT && walker->sync == HR_PT_ON)) {
-			join_short_tnts(walker, &packet);
-			hr_pt_take_tnt(walker, packet.payload, packet.count);
+			struct hr_pt_bits bits = { packet.payload, packet.count };
+
+			hr_pt_take_tnt(walker, hr_pt_join_short_tnts(walker, bits));
 		} else if (packet.type != HR_PT_END) {
 			take_packet(walker, &packet);
 		} else {

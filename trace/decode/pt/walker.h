@@ -72,6 +72,29 @@ struct hr_pt_walker {
 HR_MUST_USE struct hr_error *hr_pt_walk(struct hr_pt_piece *piece, struct hr_code_cache *code,
 					struct hr_flow *flow, bool *more);
 
+/* Branches that were taken or not. Of the `count` lowest, the highest comes first. */
+struct hr_pt_bits {
+	uint64_t value;
+	unsigned int count;
+};
+
+/* Each is only six branches, which is too few to get the walk up to speed. */
+static inline struct hr_pt_bits hr_pt_join_short_tnts(struct hr_pt_walker *walker,
+						      struct hr_pt_bits bits)
+{
+	const uint8_t *data = walker->packets.data;
+	size_t at = walker->packets.at, end = walker->packets.item_size ? 0 : walker->piece->size;
+
+	for (; bits.count <= 64 - 7 && at < end && !(data[at] & 1) && data[at] > 2; at++) {
+		struct hr_pt_packet next = hr_pt_short_tnt(data[at]);
+
+		bits.value = bits.value << next.count | next.payload;
+		bits.count += next.count;
+	}
+	walker->packets.at = at;
+	return bits;
+}
+
 /* walker.c: the packets. */
 
 /* Reads up to the TIP that must come next, or leaves whatever else comes unread. */
@@ -89,7 +112,7 @@ void hr_pt_add_transfer(struct hr_pt_walker *walker, uint16_t flags, uint64_t to
 void hr_pt_add_gap(struct hr_pt_walker *walker, enum hr_gap gap, uint64_t ip, enum hr_pt_sync sync);
 /* Walks up to the instruction at `target`. Gives false after a gap. */
 bool hr_pt_walk_to(struct hr_pt_walker *walker, uint64_t target);
-void hr_pt_take_tnt(struct hr_pt_walker *walker, uint64_t bits, unsigned int count);
+void hr_pt_take_tnt(struct hr_pt_walker *walker, struct hr_pt_bits bits);
 /* An address filter can end tracing at any kind of branch, and then the packet has its target. */
 void hr_pt_take_tip(struct hr_pt_walker *walker, uint64_t to, bool ends);
 
