@@ -14,6 +14,7 @@
 #include "base/text.h"
 
 enum {
+	KTHREADD_PID = 2,
 	COMM_LENGTH = 15,
 	MOST_WALKED = 256, /* processes; a larger tree is likely most of the machine */
 };
@@ -158,6 +159,23 @@ static struct hr_error *add_children(pid_t pid, hr_pids *pids)
 		for (char *at = text.data; (child = strtol(at, &at, 10));)
 			HR_VEC_PUSH(pids, child);
 	}
+	return NULL;
+}
+
+struct hr_error *hr_proc_user_processes(hr_pids *pids)
+{
+	HR_CLEANUP(hr_table_deinit) struct hr_table is_kernels = { 0 };
+	HR_AUTO_VEC hr_pids all = { 0 }, kernels = { 0 };
+	struct hr_proc_task task;
+
+	if (hr_proc_task(KTHREADD_PID, &task) && !task.parent && !strcmp(task.name, "kthreadd"))
+		hr_error_free(add_children(KTHREADD_PID, &kernels));
+	HR_VEC_FOR_EACH(pid, &kernels)
+		HR_TRY(hr_table_put(&is_kernels, *pid, pid));
+	HR_TRY(hr_proc_processes(&all));
+	HR_VEC_FOR_EACH(pid, &all)
+		if (!hr_table_get(&is_kernels, *pid))
+			HR_VEC_PUSH(pids, *pid);
 	return NULL;
 }
 

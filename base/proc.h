@@ -15,6 +15,8 @@ typedef HR_VEC(pid_t) hr_pids;
 
 /* These append to the list. */
 HR_MUST_USE struct hr_error *hr_proc_processes(hr_pids *pids);
+/* Without the kernel's own threads, which are most of a quiet machine's, where it can tell. */
+HR_MUST_USE struct hr_error *hr_proc_user_processes(hr_pids *pids);
 HR_MUST_USE struct hr_error *hr_proc_threads(pid_t pid, hr_pids *tids);
 /* `root` and all its descendants, each after its parent. */
 HR_MUST_USE struct hr_error *hr_proc_tree(pid_t root, hr_pids *pids);

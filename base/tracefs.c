@@ -111,7 +111,7 @@ static struct hr_error *visit_if_matching(void *context, const char *system, con
 	struct match *match = context;
 
 	/* ftrace's own entries have formats, but perf events cannot use them. */
-	if (fnmatch(match->event, event, 0) || !strcmp(system, "ftrace"))
+	if (fnmatch(match->event, event, FNM_EXTMATCH) || !strcmp(system, "ftrace"))
 		return NULL;
 	match->found = true;
 	return match->visit(match->context, system, event);

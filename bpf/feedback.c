@@ -126,7 +126,7 @@ struct hr_error *hr_find_output_carriers(hr_pids *carriers)
 		return NULL;
 	for (pid_t pid = task.parent; pid && hr_proc_task(pid, &task); pid = task.parent)
 		HR_VEC_PUSH(&search.ancestors, pid);
-	hr_error_free(hr_proc_processes(&processes));
+	hr_error_free(hr_proc_user_processes(&processes));
 	HR_VEC_FOR_EACH(pid, &processes)
 		HR_TRY(list_ends(&search, *pid));
 	return follow(&search, getpid());

@@ -48,7 +48,7 @@ static struct hr_error *unknown(const char *name)
 static bool copy_word(char *to, size_t room, const char *word, size_t length)
 {
 	for (size_t i = 0; i < length; i++)
-		if (!isalnum((unsigned char)word[i]) && !strchr("_-*?[]", word[i]))
+		if (!isalnum((unsigned char)word[i]) && !strchr("_-*?[](|)", word[i]))
 			return false;
 	return length && (size_t)snprintf(to, room, "%.*s", (int)length, word) < room;
 }

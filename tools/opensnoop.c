@@ -25,7 +25,7 @@ ON("?syscalls:sys_enter_creat")
 }
 
 /* One program serves all of a wildcard's matches, which the kernel then verifies only once. */
-ON("syscalls:sys_exit_open*", "?syscalls:sys_exit_creat")
+ON("syscalls:sys_exit_?(open|openat|openat2|creat)")
 {
 	if (requested && (!failed || args->ret < 0)) {
 		const char *path = str(requested), *error = hookrec_error_name(args->ret);

@@ -23,8 +23,7 @@ ON("syscalls:sys_enter_statfs")
 	requested = args->pathname;
 }
 
-ON("?syscalls:sys_exit_newstat", "?syscalls:sys_exit_newlstat", "syscalls:sys_exit_newfstatat",
-   "syscalls:sys_exit_statx", "syscalls:sys_exit_statfs")
+ON("syscalls:sys_exit_?(newstat|newlstat|newfstatat|statx|statfs)")
 {
 	if (requested && (!failed || args->ret < 0)) {
 		const char *path = str(requested), *error = hookrec_error_name(args->ret);

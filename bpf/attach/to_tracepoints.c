@@ -106,7 +106,7 @@ static struct hr_error *add_if_matching(void *context, const char *name)
 {
 	struct hr_attach_site *site = context;
 
-	if (!fnmatch(site->program->section.event, name, 0))
+	if (!fnmatch(site->program->section.event, name, FNM_EXTMATCH))
 		HR_OR_NOMEM(HR_VEC_ADD(&site->tracepoints))->name = HR_OR_NOMEM(strdup(name));
 	return NULL;
 }

@@ -48,7 +48,7 @@ static const struct scheduler_event *scheduler_event_of(const struct hr_program 
 	if (*section->system && fnmatch(section->system, "sched", 0))
 		return NULL;
 	HR_ARRAY_FOR_EACH(event, scheduler_events)
-		if (!fnmatch(section->event, event->name, 0))
+		if (!fnmatch(section->event, event->name, FNM_EXTMATCH))
 			return event;
 	return NULL;
 }

@@ -312,8 +312,8 @@ FunctionDecl *Language::firingOf(QualType type, SourceLocation at)
 	std::string section = found->second.section;
 
 	for (const Program &program : programs) {
-		if (program.section != section &&
-		    fnmatch(canonical(program.section).c_str(), canonical(section).c_str(), 0))
+		if (program.section != section && fnmatch(canonical(program.section).c_str(),
+							  canonical(section).c_str(), FNM_EXTMATCH))
 			continue;
 		if (StringRef(section).starts_with(HR_HOOK_PREFIX)) {
 			code += program.name + (section == HR_HOOK_PREFIX "sample"

@@ -67,7 +67,7 @@ static void note_kernel_names(struct spread *spread, const char *section,
 
 		if (name &&
 		    BTF_INFO_KIND(type->info) == (is_raw ? BTF_KIND_TYPEDEF : BTF_KIND_FUNC) &&
-		    !fnmatch(place->name, name, 0))
+		    !fnmatch(place->name, name, FNM_EXTMATCH))
 			hr_buf_printf(&spread->sections, "%.*s/%s%c", (int)strcspn(section, "/"),
 				      section, name, '\0');
 	}

@@ -107,3 +107,10 @@ feedback_script() {
 	hr -E 'ON("syscalls:sys_enter_getp*id") { printf("%s\n", probe); }' "$CALL" 2
 	assert_equal "$output" $'syscalls:sys_enter_getppid\nsyscalls:sys_enter_getppid'
 }
+
+@test "one program serves a list of choices, and those that the kernel lacks are left out" {
+	hr -E 'ON("syscalls:sys_?(enter_getppid|exit_getppid|no_such)") { printf("%s\n", probe); }' "$CALL" 1
+	assert_equal "$output" $'syscalls:sys_enter_getppid\nsyscalls:sys_exit_getppid'
+	hr -E 'ON("syscalls:sys_?(no|such)") { count(n); }' true
+	assert_contains "$stderr" "no tracepoint matches 'syscalls:sys_?(no|such)'"
+}
