@@ -63,8 +63,13 @@ struct hr_error *hr_feed_create(const struct hr_trace_format *format, const stru
 	size_t streams = HR_MAX(trace->streams.count, (size_t)1), threads = hr_pool_size(pool);
 
 	*feed = (struct hr_feed){ .format = format, .trace = trace, .pool = pool };
+
+	/* Calls are printed by one thread at a time, so the others need more to do meanwhile. */
+	size_t slack = trace->options->call_depth ? 2 : 0;
+
 	/* Often one stream runs on for long while the others are idle. */
-	feed->depth = threads == 1 ? 1 : HR_MIN(2 * threads, HR_MAX((size_t)4, 128 / streams));
+	feed->depth =
+		threads == 1 ? 1 : HR_MIN(2 * threads + slack, HR_MAX((size_t)4, 128 / streams));
 	feed->flow_limit =
 		HR_MIN(HR_MAX(ALL_FLOWS / (streams * (feed->depth + 1)), (size_t)MIN_FLOW),
 		       (size_t)MAX_FLOW);

@@ -12,6 +12,7 @@ enum {
 	LINE_SIZE = 128,
 	PIPE_SIZE = 1 << 20,
 	SERIAL_BATCH_LINES = 1024,
+	SERIAL_SLACK = 4, /* batches more, for while a pipe's reader has the writer's CPU */
 };
 
 /* What stands between two spans. A sample and its arrays, or text, follow. */
@@ -69,7 +70,7 @@ static void print_filtered_span(struct batch *batch, struct worker *worker,
 	/* Only these can tell the samples of a span apart. */
 	if (!filter->options.symbols && !filter->options.dsos) {
 		if (hr_filter_keeps(filter, printer->machine, &sample))
-			hr_span_text_add(worker->spans, span, &batch->text);
+			hr_span_text_add(worker->spans, span, 1, &batch->text);
 		return;
 	}
 	for (unsigned int i = 0; i < span->count; i++) {
@@ -80,14 +81,12 @@ static void print_filtered_span(struct batch *batch, struct worker *worker,
 
 static void print_spans(struct batch *batch, struct worker *worker, size_t from, size_t to)
 {
-	bool keeps_all = hr_filter_is_empty(batch->printer->options.filter);
-
-	for (const struct hr_span *span = &batch->spans[from]; span < &batch->spans[to]; span++) {
-		if (keeps_all)
-			hr_span_text_add(worker->spans, span, &batch->text);
-		else
-			print_filtered_span(batch, worker, span);
+	if (hr_filter_is_empty(batch->printer->options.filter)) {
+		hr_span_text_add(worker->spans, &batch->spans[from], to - from, &batch->text);
+		return;
 	}
+	for (size_t i = from; i < to; i++)
+		print_filtered_span(batch, worker, &batch->spans[i]);
 }
 
 static void print_insert(struct batch *batch, struct worker *worker, struct insert *insert)
@@ -323,7 +322,7 @@ struct hr_error *hr_itrace_printer_create(struct hr_itrace *itrace,
 	/* An indented line depends on those before it. */
 	printer->is_serial = threads == 1 || fields & HR_FIELD(CALLINDENT);
 
-	size_t count = threads == 1 ? 1 : 2 * threads;
+	size_t count = threads == 1 ? 1 : 2 * threads + (printer->is_serial ? SERIAL_SLACK : 0);
 
 	printer->filling = printer->batches = HR_OR_NOMEM(calloc(count, sizeof(*printer->batches)));
 	printer->batch_count = count;

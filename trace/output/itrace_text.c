@@ -48,7 +48,7 @@ struct head {
 struct hr_span_text {
 	struct hr_printer *printer;
 	struct hr_machine *machine;
-	struct head heads[2];
+	struct head heads[2], *head; /* the last one used */
 	size_t call_column;
 	struct hr_sample sample;
 	struct hr_buf arena;
@@ -62,6 +62,7 @@ struct hr_error *hr_span_text_create(struct hr_printer *printer, struct hr_machi
 	/* A page that is read before it is written faults twice, and interrupts the other threads.
 	 */
 	explicit_bzero((*text)->slots, sizeof((*text)->slots));
+	(*text)->head = (*text)->heads;
 	(*text)->printer = printer;
 	(*text)->machine = machine;
 	return NULL;
@@ -90,26 +91,35 @@ static void adopt_event(struct hr_span_text *text, struct head *head,
 	head->shows_mode = head->fields & HR_FIELD(MISC);
 }
 
-static inline const struct head *find_head(struct hr_span_text *text, const struct hr_span *span)
+static inline bool is_in_kernel(const struct hr_span_text *text, const struct head *head,
+				const struct hr_span *span)
 {
-	struct head *head = &text->heads[span->event->index & 1];
-	bool same_event = head->event == span->event;
+	return head->shows_mode &&
+	       hr_machine_is_kernel(text->machine, span->ip ? span->ip : span->to);
+}
 
-	if (HR_UNLIKELY(!same_event))
-		adopt_event(text, head, span->event);
+static inline bool head_fits(const struct hr_span_text *text, const struct head *head,
+			     const struct hr_span *span)
+{
+	return head->event == span->event && head->time == span->time && head->tid == span->tid &&
+	       head->pid == span->pid && head->cpu == span->cpu &&
+	       head->in_kernel == is_in_kernel(text, head, span);
+}
 
-	bool in_kernel = head->shows_mode &&
-			 hr_machine_is_kernel(text->machine, span->ip ? span->ip : span->to);
+static __attribute__((noinline)) const struct head *find_head(struct hr_span_text *text,
+							      const struct hr_span *span)
+{
+	struct head *head = text->head = &text->heads[span->event->index & 1];
 
-	if (HR_LIKELY(same_event && head->time == span->time && head->tid == span->tid &&
-		      head->pid == span->pid && head->cpu == span->cpu &&
-		      head->in_kernel == in_kernel))
+	if (head_fits(text, head, span))
 		return head;
+	if (head->event != span->event)
+		adopt_event(text, head, span->event);
 	head->time = span->time;
 	head->pid = span->pid;
 	head->tid = span->tid;
 	head->cpu = span->cpu;
-	head->in_kernel = in_kernel;
+	head->in_kernel = is_in_kernel(text, head, span);
 	head->text.size = 0;
 	hr_span_expand(span, 0, text->machine, &text->sample);
 	hr_print_head(text->printer, &text->sample, &head->text);
@@ -270,9 +280,11 @@ static inline const struct entry *find_entry(struct hr_span_text *text, const st
 	return slot ? entry_at(text, slot) : NULL;
 }
 
-void hr_span_text_add(struct hr_span_text *text, const struct hr_span *span, struct hr_buf *out)
+static inline void add_span(struct hr_span_text *text, const struct hr_span *span,
+			    struct hr_buf *out)
 {
-	const struct head *head = find_head(text, span);
+	const struct head *head =
+		head_fits(text, text->head, span) ? text->head : find_head(text, span);
 
 	if (!head->fields)
 		return;
@@ -305,6 +317,16 @@ void hr_span_text_add(struct hr_span_text *text, const struct hr_span *span, str
 	for (size_t i = 0; i < count; line += entry->sizes[i++])
 		at = hr_put_strides(hr_put_strides(at, head_text, head_size), line,
 				    entry->sizes[i]);
+}
+
+void hr_span_text_add(struct hr_span_text *text, const struct hr_span *spans, size_t count,
+		      struct hr_buf *out)
+{
+	for (const struct hr_span *span = spans; span < spans + count; span++) {
+		/* Another core may have written them. */
+		__builtin_prefetch(span + 8);
+		add_span(text, span, out);
+	}
 }
 
 void hr_print_disassembly(void *context HR_UNUSED, const struct hr_sample *sample,

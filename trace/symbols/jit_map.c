@@ -117,7 +117,7 @@ static struct hr_error *add_line(struct hr_jit_map *map, char *line)
 	struct hr_symbol **slot = HR_OR_NOMEM(HR_VEC_ADD(&map->symbols));
 	struct hr_symbol *symbol = *slot = HR_OR_NOMEM(malloc(sizeof(*symbol) + length + 1));
 
-	*symbol = (struct hr_symbol){ memcpy(symbol + 1, line, length + 1), length, start, end };
+	*symbol = (struct hr_symbol){ start, end, memcpy(symbol + 1, line, length + 1), length };
 	return add_piece(map, (struct piece){ start, end, symbol });
 }
 

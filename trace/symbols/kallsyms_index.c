@@ -6,7 +6,6 @@
 
 #include "base/file.h"
 #include "base/kallsyms.h"
-#include "base/search.h"
 
 enum {
 	PAGE = 4096,
@@ -103,6 +102,8 @@ struct hr_error *hr_kallsyms_index_read(struct hr_kallsyms_index *index, const c
 		HR_OR_NOMEM(malloc((index->lines.count + 1) * sizeof(*spare)));
 
 	hr_sort_keys(index->lines.items, index->lines.count, spare);
+	free(HR_TAKE(spare));
+	hr_guide_make(&index->guide, index->lines.items, sizeof(*spare), index->lines.count);
 	return NULL;
 }
 
@@ -113,6 +114,7 @@ void hr_kallsyms_index_deinit(struct hr_kallsyms_index *index)
 	else
 		hr_buf_deinit(&index->text);
 	HR_VEC_DEINIT(&index->lines);
+	hr_guide_deinit(&index->guide);
 	HR_VEC_DEINIT(&index->modules);
 	hr_table_deinit(&index->parsed);
 	hr_arena_deinit(&index->arena);
@@ -144,8 +146,9 @@ static struct hr_error *make_symbol(struct hr_kallsyms_index *index, const struc
 	struct hr_kallsym parsed = { .name = "" };
 
 	parse_line(index, line->at >> MODULE_BITS, copy, &parsed);
-	*symbol = (struct hr_symbol){ HR_OR_NOMEM(hr_arena_text(&index->arena, parsed.name)),
-				      strlen(parsed.name), line->key, end_of(index, line) };
+	*symbol = (struct hr_symbol){ line->key, end_of(index, line),
+				      HR_OR_NOMEM(hr_arena_text(&index->arena, parsed.name)),
+				      strlen(parsed.name) };
 	*made = symbol;
 	return hr_table_put(&index->parsed, line - index->lines.items, symbol);
 }
@@ -156,7 +159,8 @@ const struct hr_symbol *hr_kallsyms_index_find(struct hr_kallsyms_index *index, 
 {
 	const struct hr_sort_key *lines = index->lines.items;
 	/* Of several at one address this finds the last, as perf does. */
-	size_t after = HR_COUNT_LEADING(i, index->lines.count, lines[i].key <= value);
+	size_t after =
+		hr_guide_count(&index->guide, lines, sizeof(*lines), index->lines.count, value);
 	uint64_t end = after ? end_of(index, &lines[after - 1]) : 0;
 	struct hr_symbol *symbol;
 

@@ -8,6 +8,7 @@
 
 #include "base/arena.h"
 #include "base/buf.h"
+#include "base/guide.h"
 #include "base/sort.h"
 #include "base/table.h"
 #include "base/vec.h"
@@ -22,7 +23,8 @@ struct hr_kernel_module {
 struct hr_kallsyms_index {
 	struct hr_buf text;
 	bool is_mapped;
-	HR_VEC(struct hr_sort_key) lines;	 /* by address */
+	HR_VEC(struct hr_sort_key) lines; /* by address */
+	struct hr_guide guide;
 	HR_VEC(struct hr_kernel_module) modules; /* by their numbers, less one */
 	pthread_mutex_t lock;			 /* for the two below */
 	struct hr_table parsed;			 /* by the place in `lines` */

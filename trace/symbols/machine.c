@@ -280,7 +280,7 @@ struct hr_error *hr_machine_add_function(struct hr_machine *machine, const char 
 
 	HR_TRY(hr_image_create(machine, code ? HR_DSO_BPF : HR_DSO_HELPER,
 			       code ? name : HR_KERNEL_NAME, name, &image));
-	image->function = (struct hr_symbol){ image->dso.short_name, strlen(name), 0, size };
+	image->function = (struct hr_symbol){ 0, size, image->dso.short_name, strlen(name) };
 	image->dso.short_name = image->dso.name;
 	if (code)
 		image->stored = *code;

@@ -108,9 +108,9 @@ struct hr_dso {
 };
 
 struct hr_symbol {
-	const char *name; /* demangled */
-	uint32_t name_length;
 	uint64_t start, end; /* in the DSO's own terms; see hr_place.symbol_offset */
+	const char *name;    /* demangled */
+	uint32_t name_length;
 };
 
 struct hr_place {

@@ -3,19 +3,14 @@
 #include <pthread.h>
 
 #include "base/elf.h"
-#include "base/search.h"
 #include "base/sort.h"
 #include "base/text.h"
-
-enum {
-	OUTLIER_SHARE = 32,
-};
 
 void hr_symtab_deinit(struct hr_symtab *table)
 {
 	hr_arena_deinit(&table->strings);
 	HR_VEC_DEINIT(&table->entries);
-	free(table->guide.firsts);
+	hr_guide_deinit(&table->guide);
 	*table = (struct hr_symtab){ .demangle = table->demangle };
 }
 
@@ -143,34 +138,6 @@ static void link_to_outer(struct hr_symtab_entry *entries, size_t at)
 	entries[at].outer = outer;
 }
 
-static size_t stretch_of(const struct hr_symtab_guide *guide, uint64_t value)
-{
-	return HR_MIN((HR_MAX(value, guide->base) - guide->base) >> guide->shift, guide->count - 1);
-}
-
-/*
- * Each step of a binary search would wait for memory. A few symbols far from the rest, as the
- * kernel's per-CPU ones, must not widen the stretches. Without memory, searching only takes longer.
- */
-static void make_guide(struct hr_symtab *table)
-{
-	const struct hr_symtab_entry *entries = table->entries.items;
-	size_t count = table->entries.count, outliers = count / OUTLIER_SHARE, at = 0;
-	struct hr_symtab_guide *guide = &table->guide;
-
-	free(guide->firsts);
-	*guide = (struct hr_symtab_guide){ .count = count };
-	if (count < 2 || !(guide->firsts = calloc(count + 1, sizeof(*guide->firsts))))
-		return;
-	guide->base = entries[outliers].symbol.start;
-	while ((entries[count - 1 - outliers].symbol.start - guide->base) >> guide->shift >= count)
-		guide->shift++;
-	for (size_t i = 0; i < count; i++)
-		guide->firsts[stretch_of(guide, entries[i].symbol.start) + 1]++;
-	for (size_t i = 0; i <= count; i++)
-		guide->firsts[i] = at += guide->firsts[i];
-}
-
 /* Works a group that starts at `from` into the entries that are finished. */
 static void finish_group(struct hr_symtab *table, size_t from, struct hr_symtab_group group)
 {
@@ -218,30 +185,18 @@ void hr_symtab_finish(struct hr_symtab *table)
 			finish_group(table, from, table->groups[i]);
 		table->group_count = 0;
 		table->entries.count = table->finished;
-		make_guide(table);
+		hr_guide_make(&table->guide, table->entries.items, sizeof(*table->entries.items),
+			      table->entries.count);
 		table->is_ready = true;
 	}
 	pthread_mutex_unlock(&lock);
 }
 
-static const uint32_t *stretch_at(const struct hr_symtab *table, uint64_t value)
-{
-	return &table->guide.firsts[stretch_of(&table->guide, value)];
-}
-
 /* How many entries start at `value` or before it. */
 static size_t count_until(const struct hr_symtab *table, uint64_t value)
 {
-	const struct hr_symtab_entry *entries = table->entries.items;
-	size_t first = 0, end = table->entries.count;
-
-	if (table->guide.firsts) {
-		const uint32_t *stretch = stretch_at(table, value);
-
-		first = stretch[0];
-		end = stretch[1];
-	}
-	return first + HR_COUNT_LEADING(i, end - first, entries[first + i].symbol.start <= value);
+	return hr_guide_count(&table->guide, table->entries.items, sizeof(*table->entries.items),
+			      table->entries.count, value);
 }
 
 const struct hr_symbol *hr_symtab_find(struct hr_symtab *table, uint64_t value, uint64_t address,
@@ -267,9 +222,9 @@ void hr_symtab_prefetch(const struct hr_symtab_query *queries, size_t count)
 	const struct hr_symtab_query *query, *end = queries + count;
 
 	for (query = queries; query < end; query++)
-		__builtin_prefetch(stretch_at(query->table, query->value));
+		__builtin_prefetch(hr_guide_stretch(&query->table->guide, query->value));
 	for (query = queries; query < end; query++) {
-		const uint32_t *stretch = stretch_at(query->table, query->value);
+		const uint32_t *stretch = hr_guide_stretch(&query->table->guide, query->value);
 
 		__builtin_prefetch(&query->table->entries.items[stretch[0] - !!stretch[0]]);
 		__builtin_prefetch(&query->table->entries.items[(stretch[0] + stretch[1]) / 2]);

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "base/arena.h"
+#include "base/guide.h"
 #include "base/vec.h"
 #include "trace/symbols/space.h"
 
@@ -13,7 +14,7 @@ enum {
 };
 
 struct hr_symtab_entry {
-	struct hr_symbol symbol;
+	struct hr_symbol symbol; /* first, for the guide */
 	uint32_t outer; /* 1 + the index of an earlier symbol that reaches past this one's start */
 	uint8_t binding;
 	atomic_bool ready; /* `symbol.name` is demangled, and has its length */
@@ -31,12 +32,7 @@ struct hr_symtab {
 	atomic_bool is_ready;
 	struct hr_arena strings;
 	uint64_t last_start, last_limit;
-	struct hr_symtab_guide {
-		uint32_t *firsts; /* for each of `count` equal stretches, its first entry */
-		uint64_t base;
-		size_t count;
-		int shift;
-	} guide;
+	struct hr_guide guide;
 	bool demangle;
 	bool copies_names;
 };
