@@ -36,7 +36,7 @@ struct hr_error *hr_compile_set_option(struct hr_compile_options *options, const
 		return hr_error_new("this was fixed when the tool was built; give `hookrec build` "
 				    "--option %s=VALUE",
 				    name);
-	hr_buf_printf(&flag, "-D__hookrec_option_%s=\"", name);
+	hr_buf_printf(&flag, HR_OPTION_FLAG "%s=\"", name);
 	for (; *value; value++)
 		hr_buf_printf(&flag, "\\%03o", (unsigned char)*value);
 	hr_buf_add_char(&flag, '"');

@@ -4,6 +4,9 @@
 #include "driver/options.h"
 #include "jit/source.h"
 
+/* Starts the flag that gives one of a script's options its value. */
+#define HR_OPTION_FLAG "-D__hookrec_option_"
+
 /* Zeroed is the default. */
 struct hr_compile_options {
 	HR_VEC(char *) flags;

@@ -10,7 +10,6 @@
 #include "clangwrap/passes/landmarks.h"
 #include "jit/libc.h"
 #include "jit/object.h"
-#include "jit/probe_pass.h"
 
 void *hr_resolve_native(void *options, const char *name)
 {
@@ -38,8 +37,9 @@ static struct hr_error *compile(struct hr_objects *objects, const char *path,
 {
 	HR_CLEANUP(hr_compiled_deinit) struct hr_compiled compiled = { 0 };
 	HR_AUTO_VEC HR_VEC(struct hr_pass) passes = { 0 };
+	struct hr_probe_pass probing = { options, &objects->probed };
 
-	HR_VEC_PUSH(&passes, hr_probe_pass(options));
+	HR_VEC_PUSH(&passes, hr_probe_pass(&probing));
 	if (options->marks)
 		HR_VEC_PUSH(&passes, (struct hr_pass){ HR_STAGE_BPF, hr_mark_landmarks, NULL });
 	for (size_t i = 0; i < options->pass_count; i++)
@@ -106,4 +106,5 @@ void hr_objects_deinit(struct hr_objects *objects)
 {
 	hr_buf_deinit(&objects->bpf);
 	hr_buf_deinit(&objects->native);
+	hr_buf_deinit(&objects->probed.states);
 }

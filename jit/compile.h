@@ -2,11 +2,12 @@
 #pragma once
 
 #include "base/buf.h"
-#include "jit/source.h"
+#include "jit/probe_pass.h"
 
 struct hr_objects {
 	struct hr_buf bpf;    /* empty without programs and maps */
 	struct hr_buf native; /* empty without hooks */
+	struct hr_probed_files probed;
 	bool is_debugged;
 };
 

@@ -10,6 +10,7 @@
 
 struct pass {
 	const struct hr_source_options *options;
+	struct hr_probed_files *files;
 	struct hr_binaries *images;
 	struct hr_buf notes;
 };
@@ -120,13 +121,77 @@ static struct hr_error *resolve(struct pass *pass, const char *section, const st
 	return NULL;
 }
 
-static bool is_go(const char *file)
+static struct hr_elf *locate(const char *name)
 {
-	HR_AUTO_ELF struct hr_elf *elf = NULL;
+	struct hr_elf *elf = NULL;
 	HR_AUTO_CLOSE int fd = -1;
-	HR_AUTO_ERROR struct hr_error *error = file ? hr_probe_locate(file, &elf, &fd) : NULL;
 
+	hr_error_free(hr_probe_locate(name, &elf, &fd));
+	return elf;
+}
+
+/* `elf` is NULL for a file that was not found. */
+static void add_state(struct hr_buf *states, const char *name, struct hr_elf *elf)
+{
+	const struct hr_elf *files[] = { elf, elf ? hr_elf_debug_file(elf, NULL) : NULL };
+
+	hr_buf_add(states, name, strlen(name) + 1);
+	for (size_t i = 0; i < HR_ARRAY_SIZE(files) && files[i]; i++)
+		hr_buf_printf(states, "%ju %ju %jd;", (uintmax_t)files[i]->device,
+			      (uintmax_t)files[i]->inode, (intmax_t)files[i]->modified);
+	hr_buf_add_char(states, '\0');
+}
+
+static const char *next_name(const char *name)
+{
+	return strchr(strchr(name, '\0') + 1, '\0') + 1;
+}
+
+bool hr_probed_files_are_same(const struct hr_buf *states)
+{
+	HR_AUTO_BUF struct hr_buf now = { 0 };
+
+	for (size_t at = 0; at < states->size; at = next_name(states->data + at) - states->data) {
+		HR_AUTO_ELF struct hr_elf *elf = locate(states->data + at);
+
+		add_state(&now, states->data + at, elf);
+	}
+	return now.size == states->size && (!now.size || !memcmp(now.data, states->data, now.size));
+}
+
+static void note_file(struct hr_probed_files *files, const char *name, struct hr_elf *elf)
+{
+	struct hr_buf *states = &files->states;
+
+	for (size_t at = 0; at < states->size && !states->failed;
+	     at = next_name(states->data + at) - states->data)
+		if (!strcmp(states->data + at, name))
+			return;
+	add_state(states, name, elf);
+	files->are_not_all |= states->failed;
+}
+
+static bool is_go(struct pass *pass, const struct hr_spec *spec)
+{
+	if (!spec->exec || hr_spec_names_every_file(spec))
+		return false;
+
+	HR_AUTO_ELF struct hr_elf *elf = locate(spec->exec);
+
+	note_file(pass->files, spec->exec, elf);
 	return elf && hr_elf_is_go(elf);
+}
+
+/* The parser has used the same set. Sites that the object holds may have come with warnings. */
+static void note_images(const struct pass *pass)
+{
+	pass->files->are_not_all |= pass->notes.size || pass->images->has_missed;
+	HR_VEC_FOR_EACH(image, &pass->images->images) {
+		if ((*image)->elf)
+			note_file(pass->files, (*image)->key, (*image)->elf);
+		else
+			pass->files->are_not_all = true;
+	}
 }
 
 static struct hr_error *add_argument(struct hr_spec *spec, const char *section, int index,
@@ -170,7 +235,7 @@ static struct hr_error *answer(struct pass *pass, LLVMValueRef program, const ch
 	HR_VEC_FOR_EACH(request, requests)
 		HR_TRY(add_argument(spec, section, request->index, &parameters));
 	pass->images->log = pass->options->log;
-	if (!parameters.btf && spec->dialect == HR_DIALECT_LIBBPF && !is_go(spec->exec))
+	if (!parameters.btf && spec->dialect == HR_DIALECT_LIBBPF && !is_go(pass, spec))
 		HR_TRY(plan_blindly(spec, true, &sites));
 	else
 		HR_TRY(resolve(pass, key, spec, &sites));
@@ -200,7 +265,7 @@ static struct hr_error *prepare(struct pass *pass, LLVMValueRef program, const c
 	if (requests.count)
 		return answer(pass, program, section, &spec, &requests);
 	/* A tool cannot find the ret instructions of Go by itself. */
-	if (spec.dialect != HR_DIALECT_USDT && (is_perf || is_go(spec.exec)))
+	if (spec.dialect != HR_DIALECT_USDT && (is_perf || is_go(pass, &spec)))
 		HR_TRY(resolve(pass, section, &spec, &sites));
 	return is_perf ? wrap(program, &spec, &sites) : NULL;
 }
@@ -216,8 +281,11 @@ static struct hr_error *visit(void *context, LLVMValueRef program, const char *s
 
 static struct hr_error *run(struct LLVMOpaqueModule *module, void *context)
 {
-	const struct hr_source_options *options = context;
-	struct pass pass = { .options = options, .images = &hr_compiler_binaries };
+	const struct hr_probe_pass *setup = context;
+	const struct hr_source_options *options = setup->options;
+	struct pass pass = { .options = options,
+			     .files = setup->files,
+			     .images = &hr_compiler_binaries };
 
 	pass.images->log = options->log;
 	pass.images->btf_path = options->btf_path;
@@ -226,13 +294,14 @@ static struct hr_error *run(struct LLVMOpaqueModule *module, void *context)
 
 	if (!error && pass.notes.size)
 		hr_fetch_add_note(module, HR_PROBE_NOTE_SECTION, pass.notes.data, pass.notes.size);
+	note_images(&pass);
 	hr_buf_deinit(&pass.notes);
 	hr_binaries_deinit(pass.images);
 	pass.images->log = NULL;
 	return error;
 }
 
-struct hr_pass hr_probe_pass(const struct hr_source_options *options)
+struct hr_pass hr_probe_pass(struct hr_probe_pass *setup)
 {
-	return (struct hr_pass){ HR_STAGE_WHOLE, run, (void *)options };
+	return (struct hr_pass){ HR_STAGE_WHOLE, run, setup };
 }

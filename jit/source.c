@@ -63,7 +63,8 @@ static struct hr_error *get_objects(struct hr_objects *objects, const char *path
 
 	if (!store || hr_proc_is_debugged())
 		return hr_objects_init(objects, path, options);
-	if (store->find(path, options, objects))
+	if (store->find(path, options, objects) &&
+	    hr_probed_files_are_same(&objects->probed.states))
 		return NULL;
 	hr_objects_deinit(objects);
 	HR_TRY(hr_objects_init(objects, path, options));

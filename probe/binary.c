@@ -43,6 +43,7 @@ void hr_binaries_deinit(struct hr_binaries *images)
 		image_destroy(*image);
 	HR_VEC_DEINIT(&images->images);
 	btf__free(HR_TAKE(images->btf));
+	images->has_missed = false;
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -83,7 +84,11 @@ struct hr_error *hr_binaries_get(struct hr_binaries *images, const char *exec, c
 	new->ops = ops;
 	new->set = images;
 	new->key = HR_OR_NOMEM(strdup(key));
-	HR_TRY(exec ? hr_user_image_read(new) : hr_kernel_image_read(new));
+
+	struct hr_error *error = exec ? hr_user_image_read(new) : hr_kernel_image_read(new);
+
+	images->has_missed |= error != NULL;
+	HR_TRY(error);
 	note_reaches(new);
 	HR_VEC_PUSH(&images->images, new);
 	*image = HR_TAKE(new);

@@ -86,6 +86,8 @@ struct hr_binaries {
 	const struct hr_log *log;
 	const char *btf_path; /* plans for the kernel that this describes, not the running one */
 	const char *vmlinux;  /* the kernel's debug file; NULL to look for it */
+	bool has_missed;      /* an image was asked for in vain */
+	bool needs_no_hints;  /* nobody will read why a function was not found */
 	HR_VEC(struct hr_binary *) images;
 	struct btf *btf; /* the kernel's, once it has been read */
 };

@@ -100,6 +100,9 @@ bool hr_cxx_name_matches(const char *given, const char *name)
 
 bool hr_cxx_symbol_matches(const char *wanted, const char *symbol)
 {
+	if (*symbol != '_' || !isupper((uint8_t)symbol[1]))
+		return false;
+
 	const char *last = hr_cxx_last_name(wanted);
 	size_t length = hr_identifier_length(last);
 

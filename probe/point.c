@@ -200,6 +200,8 @@ static struct hr_error *not_found(struct search *search)
 								 : " of the version ",
 			      spec->file ? spec->file + (*spec->file == '@') : "");
 
+	if (image->set->needs_no_hints)
+		return error;
 	HR_VEC_FOR_EACH(function, &image->functions) {
 		if (hr_function_is_callable(function))
 			offer(&search->nearest, function->name);

@@ -207,9 +207,12 @@ static struct hr_error *open_everywhere(const char *text, const struct hr_probe_
 	if (!files->count)
 		return open_one(text, "libc", options, images, first);
 	HR_VEC_FOR_EACH(file, files) {
+		images->needs_no_hints = true;
+
 		HR_AUTO_ERROR struct hr_error *error =
 			open_one(text, file->path, options, images, last);
 
+		images->needs_no_hints = false;
 		if (error && error->code != ENOENT && error->code != ENOEXEC)
 			return HR_TAKE(error);
 		if (!error)

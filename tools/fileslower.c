@@ -11,8 +11,7 @@
 OPTION(unsigned int, min_ms, 10, "only calls that take at least so many milliseconds");
 
 #define CALLS(at, verb)                                                                            \
-	"syscalls:sys_" at verb, "syscalls:sys_" at verb "v", "syscalls:sys_" at "p" verb "64",    \
-		"syscalls:sys_" at "p" verb "v", "syscalls:sys_" at "p" verb "v2"
+	"syscalls:sys_" at "?(" verb "|" verb "v|p" verb "64|p" verb "v|p" verb "v2)"
 
 static __thread struct file *opened;
 static __thread u64 since;

@@ -12,8 +12,7 @@ OPTION(const char *, interval, "1s", "the time between two tables");
 OPTION(int, top, 20, "the rows of a table");
 
 #define CALLS(at, verb)                                                                            \
-	"syscalls:sys_" at verb, "syscalls:sys_" at verb "v", "syscalls:sys_" at "p" verb "64",    \
-		"syscalls:sys_" at "p" verb "v", "syscalls:sys_" at "p" verb "v2"
+	"syscalls:sys_" at "?(" verb "|" verb "v|p" verb "64|p" verb "v|p" verb "v2)"
 
 enum operation {
 	read,

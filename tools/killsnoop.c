@@ -33,8 +33,7 @@ ON("syscalls:sys_enter_pidfd_send_signal")
 	sending = true;
 }
 
-ON("syscalls:sys_exit_kill", "syscalls:sys_exit_tkill", "syscalls:sys_exit_tgkill",
-   "syscalls:sys_exit_pidfd_send_signal")
+ON("syscalls:sys_exit_?(kill|tkill|tgkill|pidfd_send_signal)")
 {
 	const char *time = hookrec_time_of_day(nsecs), *error = hookrec_error_name(args->ret);
 	const char *signal = number ? hookrec_signal_name(number) : "0";

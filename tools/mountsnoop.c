@@ -40,8 +40,7 @@ ON("syscalls:sys_enter_move_mount")
 	asked = (struct request){ NULL, args->from_pathname, args->to_pathname, true };
 }
 
-ON("syscalls:sys_exit_mount", "syscalls:sys_exit_umount", "syscalls:sys_exit_fsopen",
-   "syscalls:sys_exit_open_tree", "syscalls:sys_exit_move_mount")
+ON("syscalls:sys_exit_?(mount|umount|fsopen|open_tree|move_mount)")
 {
 	const char *call = syscall_name(args->__syscall_nr), *error = hookrec_error_name(args->ret);
 	const char *type = asked.type ? str(asked.type) : "";

@@ -6,17 +6,14 @@
  *     10:48:02.771  4750  sync  sync   412.07
  *     10:48:05.120  4752  vim   fsync  3.18
  */
-#define CALLS(at)                                                                                  \
-	"syscalls:sys_" at "sync*", "syscalls:sys_" at "f*sync", "syscalls:sys_" at "msync"
-
 static __thread u64 since;
 
-ON(CALLS("enter_"))
+ON("syscalls:sys_enter_?(sync*|f*sync|msync)")
 {
 	since = nsecs;
 }
 
-ON(CALLS("exit_"))
+ON("syscalls:sys_exit_?(sync*|f*sync|msync)")
 {
 	const char *time = hookrec_time_of_day(nsecs), *call = syscall_name(args->__syscall_nr);
 	const char *error = hookrec_error_name(args->ret);

@@ -9,7 +9,7 @@
  */
 OPTION(unsigned short, to_port, 0, "only connections to this port");
 
-ON("syscalls:sys_exit_accept", "syscalls:sys_exit_accept4")
+ON("syscalls:sys_exit_?(accept|accept4)")
 {
 	if (args->ret < 0)
 		return;

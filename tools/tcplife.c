@@ -29,7 +29,7 @@ static void claim(u64 socket)
 	bpf_map_update_elem(&owners, &socket, &owner, BPF_ANY);
 }
 
-ON("syscalls:sys_exit_accept", "syscalls:sys_exit_accept4")
+ON("syscalls:sys_exit_?(accept|accept4)")
 {
 	struct socket *socket =
 		args->ret < 0 ? NULL : curtask->files->fdt->fd[args->ret]->private_data;

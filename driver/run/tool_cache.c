@@ -10,11 +10,13 @@
 #include "base/linux.h"
 #include "base/text.h"
 #include "base/tracefs.h"
+#include "driver/compile_options.h"
 #include "driver/script_files.h"
 #include "jit/compile.h"
 #include "trace/symbols/cache.h"
 
-/* A file holds the key, each object after its size, and a checksum of all that. */
+/* A file holds the key, each object and the probed files' states after their size, and a checksum
+ * of all that. */
 struct entry {
 	struct hr_buf key;
 	struct hr_build_id name;
@@ -27,12 +29,13 @@ static void entry_deinit(struct entry *entry)
 	hr_cache_deinit(&entry->cache);
 }
 
-/* The code of a probe depends on the probed file, which may be another at each run. */
+/* A tool's own options are the only flags that are known to read nothing from outside. */
 static bool is_always_the_same(const char *path, const struct hr_source_options *options)
 {
-	const char *text = hr_skip_prefix(path, HR_TOOL_FOLDER) ? hr_script_text(path) : NULL;
-
-	return text && !strstr(text, "probe") && !options->flag_count && !options->btf_path &&
+	for (size_t i = 0; i < options->flag_count; i++)
+		if (!hr_skip_prefix(options->flags[i], HR_OPTION_FLAG))
+			return false;
+	return hr_skip_prefix(path, HR_TOOL_FOLDER) && hr_script_text(path) && !options->btf_path &&
 	       !options->marks && !options->project.file_count && !options->project.place &&
 	       !options->project.finish;
 }
@@ -46,7 +49,8 @@ static bool has_tracefs(void)
 }
 
 /* All that the compiler learns from outside. The boot stands for the kernel's types and events. */
-static struct hr_error *write_key(struct hr_buf *key, const char *path)
+static struct hr_error *write_key(struct hr_buf *key, const char *path,
+				  const struct hr_source_options *options)
 {
 	struct stat self;
 
@@ -57,6 +61,8 @@ static struct hr_error *write_key(struct hr_buf *key, const char *path)
 		      (uintmax_t)self.st_ino, (intmax_t)self.st_ctim.tv_sec, self.st_ctim.tv_nsec,
 		      hr_kernel_version(), sysconf(_SC_NPROCESSORS_CONF), has_tracefs(),
 		      access("/sys/kernel/btf/vmlinux", R_OK));
+	for (size_t i = 0; i < options->flag_count; i++)
+		hr_buf_printf(key, "\n%s", options->flags[i]);
 	hr_buf_add_char(key, '\0');
 	return hr_buf_check(key);
 }
@@ -74,7 +80,7 @@ static bool entry_init(struct entry *entry, const char *path,
 
 	*entry = (struct entry){ .cache.folder = -1 };
 	if (!is_always_the_same(path, options) ||
-	    (error = hr_cache_init(&entry->cache) ?: write_key(&entry->key, path)))
+	    (error = hr_cache_init(&entry->cache) ?: write_key(&entry->key, path, options)))
 		return false;
 	sum = checksum(entry->key.data, entry->key.size);
 	entry->name = hr_build_id_of(&sum, sizeof(sum));
@@ -85,7 +91,8 @@ static void read_object(struct hr_cursor *cursor, struct hr_buf *object)
 {
 	struct hr_cursor bytes = hr_cursor_sub(cursor, hr_cursor_u64(cursor));
 
-	hr_buf_add(object, bytes.at, hr_cursor_left(&bytes));
+	if (hr_cursor_left(&bytes))
+		hr_buf_add(object, bytes.at, hr_cursor_left(&bytes));
 	cursor->failed |= object->failed;
 }
 
@@ -97,6 +104,7 @@ static bool unpack(const struct entry *entry, const struct hr_buf *file, struct 
 
 	read_object(&cursor, &objects->bpf);
 	read_object(&cursor, &objects->native);
+	read_object(&cursor, &objects->probed.states);
 	sum = checksum(file->data, hr_cursor_offset(&cursor));
 	return hr_cursor_u32(&cursor) == sum && !cursor.failed && !strcmp(key, entry->key.data);
 }
@@ -141,15 +149,19 @@ static void keep(const char *path, const struct hr_source_options *options,
 		 const struct hr_objects *objects)
 {
 	HR_CLEANUP(entry_deinit) struct entry entry;
-	HR_AUTO_CLOSE int fd =
-		entry_init(&entry, path, options) ? memfd_create("tool", MFD_CLOEXEC) : -1;
+	HR_AUTO_CLOSE int fd = entry_init(&entry, path, options) && !objects->probed.are_not_all
+				       ? memfd_create("tool", MFD_CLOEXEC)
+				       : -1;
 	HR_AUTO_BUF struct hr_buf file = { 0 };
 
 	if (fd < 0)
 		return;
+	/* One for other probed files may be there. */
+	hr_cache_remove(&entry.cache, &entry.name, HR_KEPT_TOOL);
 	hr_buf_add(&file, entry.key.data, entry.key.size);
 	add_object(&file, &objects->bpf);
 	add_object(&file, &objects->native);
+	add_object(&file, &objects->probed.states);
 	hr_buf_add_u32(&file, checksum(file.data, file.size));
 	if (!file.failed && !hr_write_all(fd, file.data, file.size))
 		hr_error_free(hr_cache_add(&entry.cache, &entry.name, HR_KEPT_TOOL, fd, NULL));

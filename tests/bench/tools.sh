@@ -13,7 +13,7 @@ until_line() {
 	stdbuf -oL "${@:3}" &>output </dev/null &
 	tool=$!
 	exec 3<output
-	timed "$1" grep -qm 1 "$2" <&3
+	timed "$1" timeout 30 grep -qm 1 "$2" <&3
 	kill -KILL $tool
 	wait $tool 2>/dev/null || true
 	exec 3<&-
@@ -23,28 +23,33 @@ until_line() {
 
 # start FILE TOOL
 start() {
-	until_line "$1" 'running; Ctrl-C' "$HOOKREC" -e "$2" -p $target
+	local options=()
+	[[ $2 != funclatency ]] || options=(--user libc:read)
+	until_line "$1" 'running; Ctrl-C' "$HOOKREC" -e "$2" "${options[@]}" -p $target
 }
 
 sleep 600 >/dev/null &
 target=$!
 trap 'kill $target; rm -rf "$SCRATCH"' EXIT
 
-for tool in opensnoop execsnoop biolatency runqlat syscount profile offcputime; do
+for tool in opensnoop execsnoop biolatency runqlat syscount profile offcputime cpudist statsnoop \
+	mountsnoop exitsnoop killsnoop runqslower funclatency gethostlatency futexctn memleak; do
 	case $tool in
 	execsnoop) filter=(-u 65533) ;; # it has none by process
 	biolatency) filter=() ;;
+	funclatency) filter=(-p "$target" c:read) ;;
 	*) filter=(-p "$target") ;;
 	esac
 	start $tool.first $tool
 	for ((run = 0; run < RUNS; run++)); do
 		start $tool.ours $tool
-		until_line $tool.theirs '^PID\|^PCOMM\|^Tracing\|^Sampling' "$(peer $tool-libbpf)" "${filter[@]}"
+		until_line $tool.theirs '^PID\|^P\?COMM\|^TIME\|^Tracing\|^Sampling\|^Summarize\|^Attaching' \
+			"$(peer $tool-libbpf)" "${filter[@]}"
 	done
 	cost_row "\`$tool\`, from its start until it takes events" "$(median $tool.ours)" libbpf-tools \
 		"$(median $tool.theirs)" "at most 1"
 done
 cat ./*.first >first
 cat ./*.theirs >theirs
-cost_row "a tool's first start after booting, the median of those seven" "$(median first)" libbpf-tools \
+cost_row "a tool's first start after booting, the median of those" "$(median first)" libbpf-tools \
 	"$(median theirs)" ""

@@ -58,8 +58,31 @@ in_network() {
 	chown nobody "$copy"
 	opens compiled
 	opens kept
-	tool threadsnoop true
-	assert_equal "$(echo hookrec/files/*.tool)" "$copy"
+}
+
+@test "a tool with uprobes is kept for as long as its options and the probed file stay the same" {
+	export XDG_CACHE_HOME=$PWD
+	# build TYPE: only the parser knows from the file how wide a result is.
+	build() {
+		echo "$1 f(void) { return 0; } $1 g(void) { return 0; } int main(void) { return f() + g(); }" |
+			cc -g -x c -o program -
+	}
+	# timed WAY FUNCTION
+	timed() {
+		local way=kept
+		strace -o calls -e trace=%file "$HOOKREC" -q -e funclatency --user "./program:$2" ./program >out
+		assert_contains "$(<out)" "uretprobe/./program:$2"
+		! grep -q /usr/include calls || way=compiled
+		assert_equal "$way" "$1"
+	}
+	build int
+	timed compiled f
+	timed kept f
+	timed compiled g
+	timed kept f
+	build long
+	timed compiled f
+	timed kept f
 }
 
 @test "execsnoop and exitsnoop" {
