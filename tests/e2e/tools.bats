@@ -61,7 +61,6 @@ in_network() {
 }
 
 @test "a tool with uprobes is kept for as long as its options and the probed file stay the same" {
-	export XDG_CACHE_HOME=$PWD
 	# build TYPE: only the parser knows from the file how wide a result is.
 	build() {
 		echo "$1 f(void) { return 0; } $1 g(void) { return 0; } int main(void) { return f() + g(); }" |
@@ -70,7 +69,8 @@ in_network() {
 	# timed WAY FUNCTION
 	timed() {
 		local way=kept
-		strace -o calls -e trace=%file "$HOOKREC" -q -e funclatency --user "./program:$2" ./program >out
+		strace -E XDG_CACHE_HOME="$PWD" -o calls -e trace=%file "$HOOKREC" -q -e funclatency \
+			--user "./program:$2" ./program >out
 		assert_contains "$(<out)" "uretprobe/./program:$2"
 		! grep -q /usr/include calls || way=compiled
 		assert_equal "$way" "$1"
