@@ -7,6 +7,7 @@
 #include "driver/run/events.h"
 #include "driver/run/tool_cache.h"
 #include "driver/script_files.h"
+#include "probe/name.h"
 #include "probe/probe.h"
 #include "probe/target.h"
 
@@ -171,10 +172,13 @@ struct hr_error *hr_script_request_compile(struct hr_script_request *request,
 	for (size_t i = 0; request->options && i < request->options->chosen.count; i++) {
 		const struct hr_script_choice *choice = &request->options->chosen.items[i];
 
-		if (choice->in_section)
-			HR_TRY(hr_error_prefix(
-				hr_compile_set_option(&own, choice->name, choice->value), "--%s",
-				choice->row->name));
+		if (!choice->in_section)
+			continue;
+		HR_TRY(hr_error_prefix(hr_compile_set_option(&own, choice->name, choice->value),
+				       "--%s", choice->row->name));
+		/* A module or a new probe may add to what it matches. */
+		if (hr_is_glob(choice->value))
+			own.store = NULL;
 	}
 	hr_buf_printf(&way, "%d%s", own.marks, own.btf_path ?: "");
 	HR_VEC_FOR_EACH(flag, &own.flags)

@@ -71,7 +71,7 @@ in_network() {
 		local way=kept
 		strace -E XDG_CACHE_HOME="$PWD" -o calls -e trace=%file "$HOOKREC" -q -e funclatency \
 			--user "./program:$2" ./program >out
-		assert_contains "$(<out)" "uretprobe/./program:$2"
+		assert_contains "$(<out)" "uretprobe/./program:${2//[][]/}"
 		! grep -q /usr/include calls || way=compiled
 		assert_equal "$way" "$1"
 	}
@@ -80,6 +80,8 @@ in_network() {
 	timed kept f
 	timed compiled g
 	timed kept f
+	timed compiled "[f]"
+	timed compiled "[f]"
 	build long
 	timed compiled f
 	timed kept f

@@ -16,7 +16,7 @@ struct hr_span {
 	uint64_t time;
 	int32_t pid, tid, cpu;
 	uint32_t call_depth;
-	uint8_t first;
+	uint8_t first; /* apart from `count`, or gcc would load both at once, and stall */
 	uint16_t flags;
 	uint8_t count;
 };
