@@ -175,13 +175,15 @@ in_network() {
 }
 
 @test "runqlat, runqslower and cpudist see each of the switches that the kernel counts" {
-	local job=(/usr/bin/time -o switches -f '%c + %w' "$WORK" compete 60) buckets='[.[].usecs[].count] | add'
+	local job=(/usr/bin/time -o switches -f '%c + %w' "$WORK" compete 300) buckets='[.[].usecs[].count] | add'
+	# The tools also see time's own switches, which it does not count. A busy machine adds to those.
+	local close='. > -10 and . < 40'
 	tool runqlat "${job[@]}"
-	assert_json "($buckets) - ($(<switches)) | fabs < 10" true
+	assert_json "($buckets) - ($(<switches)) | $close" true
 	tool cpudist "${job[@]}"
-	assert_json "($buckets) - ($(<switches)) | fabs < 10" true
+	assert_json "($buckets) - ($(<switches)) | $close" true
 	tool runqslower --min-us 0 "${job[@]}"
-	assert_json "length - ($(<switches)) | fabs < 10" true
+	assert_json "length - ($(<switches)) | $close" true
 	assert_json 'map(select(.comm == "tool_work").usecs) | add > 30000' true
 }
 
