@@ -98,11 +98,10 @@ struct hr_error *hr_kallsyms_index_read(struct hr_kallsyms_index *index, const c
 	HR_TRY(take_text(index, path));
 	HR_TRY(list_lines(index));
 
-	HR_AUTO_FREE struct hr_sort_key *spare =
-		HR_OR_NOMEM(malloc((index->lines.count + 1) * sizeof(*spare)));
+	struct hr_sort_key *spare = HR_OR_NOMEM(malloc((index->lines.count + 1) * sizeof(*spare)));
 
 	hr_sort_keys(index->lines.items, index->lines.count, spare);
-	free(HR_TAKE(spare));
+	free(spare);
 	hr_guide_make(&index->guide, index->lines.items, sizeof(*spare), index->lines.count);
 	return NULL;
 }

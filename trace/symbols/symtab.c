@@ -11,7 +11,7 @@ void hr_symtab_deinit(struct hr_symtab *table)
 	hr_arena_deinit(&table->strings);
 	HR_VEC_DEINIT(&table->entries);
 	hr_guide_deinit(&table->guide);
-	*table = (struct hr_symtab){ .demangle = table->demangle };
+	*table = (struct hr_symtab){ 0 };
 }
 
 static char *spell_out(const struct hr_symtab *table, const struct hr_symtab_entry *entry)
