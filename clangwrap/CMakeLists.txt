@@ -1,8 +1,4 @@
 hookrec_library(hr_clangwrap hr_base hr_probe hr_bpf hr_llvm)
-target_compile_options(hr_clangwrap PRIVATE
-                       $<$<COMPILE_LANGUAGE:CXX>:-fno-rtti -fno-exceptions -Wno-missing-field-initializers>)
-# LLVM's inline code changes its layout under AddressSanitizer, and its libraries were built without.
-target_compile_options(hr_clangwrap PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-sanitize=all>)
 
 # Nearly all the time of a C++ file goes to clang's headers, which a group of them reads once.
 set_target_properties(hr_clangwrap PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)

@@ -10,8 +10,9 @@
 
 typedef void constructor(void);
 
-/* From cmake/llvm_constructors.ld. A shared LLVM leaves the list empty. */
-extern constructor *const hr_llvm_constructors[], *const hr_llvm_constructors_end[];
+/* From cmake/llvm_constructors.ld. A shared LLVM leaves the lists empty. */
+extern constructor *const hr_llvm_linker_constructors[], *const hr_llvm_constructors[],
+	*const hr_llvm_constructors_end[];
 
 static int advise_on_code(struct dl_phdr_info *object, size_t size HR_UNUSED, void *advice)
 {
@@ -32,14 +33,31 @@ static int advise_on_code(struct dl_phdr_info *object, size_t size HR_UNUSED, vo
 	return 0;
 }
 
+static void call_each(constructor *const *each, constructor *const *end)
+{
+	while (each < end)
+		(*each++)();
+}
+
+static void construct_linker(void)
+{
+	call_each(hr_llvm_linker_constructors, hr_llvm_constructors);
+}
+
+void hr_llvm_start_linker(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, construct_linker);
+}
+
 static void construct(void)
 {
 	/* Where the kernel can, it then caches the file in huge pages, which spares a sixth of a
 	 * compile. */
 	dl_iterate_phdr(advise_on_code, &(int){ MADV_HUGEPAGE });
-	for (constructor *const *each = hr_llvm_constructors; each < hr_llvm_constructors_end;
-	     each++)
-		(*each)();
+	hr_llvm_start_linker();
+	call_each(hr_llvm_constructors, hr_llvm_constructors_end);
 }
 
 void hr_llvm_start(void)

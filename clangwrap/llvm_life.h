@@ -3,5 +3,7 @@
 
 /* Call it before anything of LLVM or clang. Later calls do nothing. */
 void hr_llvm_start(void);
+/* The small part of that which is enough for ORC to link an object. */
+void hr_llvm_start_linker(void);
 /* Gives the pages of its code back. Those that are still needed return when they are touched. */
 void hr_llvm_rest(void);

@@ -32,6 +32,10 @@ set(HOOKREC_CLANG_HEADERS "${llvm_lib}/clang/${llvm_major}/include")
 
 add_library(hr_llvm INTERFACE)
 target_include_directories(hr_llvm SYSTEM INTERFACE ${llvm_include})
+target_compile_options(hr_llvm INTERFACE
+                       $<$<COMPILE_LANGUAGE:CXX>:-fno-rtti -fno-exceptions -Wno-missing-field-initializers>)
+# LLVM's inline code changes its layout under AddressSanitizer, and its libraries were built without.
+target_compile_options(hr_llvm INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-fno-sanitize=all>)
 target_link_options(hr_llvm INTERFACE "LINKER:-T,${CMAKE_CURRENT_LIST_DIR}/llvm_constructors.ld")
 
 file(GLOB llvm_archives "${llvm_lib}/libLLVM*.a")

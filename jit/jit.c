@@ -6,9 +6,12 @@
 #include <llvm-c/LLJITUtils.h>
 #include <semaphore.h>
 
+#include "base/host.h"
 #include "base/vec.h"
+#include "clangwrap/llvm_life.h"
 #include "jit/libc.h"
 #include "jit/object.h"
+#include "jit/orc.h"
 
 struct hr_jit {
 	LLVMOrcLLJITRef orc;
@@ -130,8 +133,8 @@ struct hr_error *hr_jit_create(const struct hr_buf *object, bool is_debugged,
 	HR_CLEANUP(hr_jit_destroy_ptr) struct hr_jit *made = HR_OR_NOMEM(calloc(1, sizeof(*made)));
 	LLVMOrcExecutorAddress manifest, anchor;
 
-	hr_native_register_host();
-	HR_TRY(from_llvm(LLVMOrcCreateLLJIT(&made->orc, NULL)));
+	hr_llvm_start_linker();
+	HR_TRY(from_llvm(hr_orc_create(HR_HOST_TRIPLE, &made->orc)));
 	if (is_debugged)
 		HR_TRY(from_llvm(LLVMOrcLLJITEnableDebugSupport(made->orc)));
 	made->library = LLVMOrcExecutionSessionCreateBareJITDylib(

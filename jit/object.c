@@ -26,7 +26,7 @@ static const char *const passes[] = {
 
 HR_DEFINE_CLEANUP(struct LLVMOpaqueTargetMachine, LLVMDisposeTargetMachine)
 
-void hr_native_register_host(void)
+static void register_host(void)
 {
 	hr_llvm_start();
 	INITIALIZE(HR_HOST_LLVM_TARGET, TargetInfo);
@@ -40,7 +40,7 @@ static LLVMTargetMachineRef create_machine(bool is_hot)
 {
 	LLVMTargetRef target = NULL;
 
-	hr_native_register_host();
+	register_host();
 	LLVMGetTargetFromTriple(HR_HOST_TRIPLE, &target, NULL);
 	return LLVMCreateTargetMachine(target, HR_HOST_TRIPLE, HR_HOST_CPU, "",
 				       is_hot ? LLVMCodeGenLevelDefault : LLVMCodeGenLevelNone,

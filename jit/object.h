@@ -17,6 +17,3 @@ enum hr_native_aim {
 /* Optimizes `module` in place, and appends a position-independent ELF object to `object`. */
 HR_MUST_USE struct hr_error *hr_native_emit(LLVMModuleRef module, enum hr_native_aim aim,
 					    struct hr_buf *object);
-
-/* Tells LLVM of this machine's architecture, for generating code or for linking it. */
-void hr_native_register_host(void);

@@ -5,6 +5,7 @@
 #include <fnmatch.h>
 #include <limits.h>
 
+#include "base/sort.h"
 #include "base/text.h"
 #include "probe/inspect.h"
 #include "probe/name.h"
@@ -46,17 +47,25 @@ void hr_binaries_deinit(struct hr_binaries *images)
 	images->has_missed = false;
 }
 
-static int compare_functions(const void *left, const void *right)
+struct hr_error *hr_binary_sort_functions(struct hr_binary *image)
 {
-	const struct hr_function *a = left, *b = right;
+	size_t count = image->functions.count;
+	HR_AUTO_FREE struct hr_sort_key *keys = HR_OR_NOMEM(malloc((2 * count + 1) * sizeof(*keys)));
+	struct hr_function *functions = image->functions.items;
 
-	/* Until they are sorted, `reach` is the order in which they were added. */
-	return HR_COMPARE(a->address, b->address) ?: HR_COMPARE(a->reach, b->reach);
-}
+	for (size_t i = 0; i < count; i++)
+		keys[i] = (struct hr_sort_key){ functions[i].address, i };
+	hr_sort_keys(keys, count, keys + count);
+	/* In place, cycle by cycle, since fresh memory is slow. */
+	for (size_t start = 0; start < count; start++) {
+		struct hr_function first = functions[start];
 
-void hr_binary_sort_functions(struct hr_binary *image)
-{
-	HR_VEC_SORT(&image->functions, compare_functions);
+		for (size_t to = start, from; (from = keys[to].at) != to; to = from) {
+			functions[to] = from == start ? first : functions[from];
+			keys[to].at = to;
+		}
+	}
+	return NULL;
 }
 
 static void note_reaches(struct hr_binary *image)
@@ -122,7 +131,6 @@ struct hr_error *hr_binary_add_function(struct hr_binary *image, struct hr_funct
 	if (function.module)
 		function.module =
 			HR_OR_NOMEM(keep(image, function.module, strlen(function.module)));
-	function.reach = image->functions.count;
 	HR_VEC_PUSH(&image->functions, function);
 	return NULL;
 }

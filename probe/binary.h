@@ -117,7 +117,7 @@ HR_MUST_USE struct hr_error *hr_binary_lacks_debug_info(const struct hr_binary *
 /* For each kind's own file. The strings are copied. */
 HR_MUST_USE struct hr_error *hr_binary_add_function(struct hr_binary *image,
 						    struct hr_function function);
-void hr_binary_sort_functions(struct hr_binary *image);
+HR_MUST_USE struct hr_error *hr_binary_sort_functions(struct hr_binary *image);
 HR_MUST_USE struct hr_error *hr_user_image_read(struct hr_binary *image);
 HR_MUST_USE struct hr_error *hr_kernel_image_read(struct hr_binary *image);
 

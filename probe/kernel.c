@@ -54,7 +54,6 @@ static void infer_sizes(struct hr_binary *image, uint64_t text_end)
 	struct hr_function *functions = image->functions.items;
 	const struct hr_function *next = NULL;
 
-	hr_binary_sort_functions(image);
 	for (size_t i = image->functions.count; i--;) {
 		struct hr_function *function = &functions[i];
 		uint64_t end =
@@ -163,8 +162,10 @@ struct hr_error *hr_kernel_image_read(struct hr_binary *image)
 				      image->name),
 			&nearest);
 	}
-	if (image->text)
-		infer_sizes(image, reading.text_end);
+	if (!image->text)
+		return NULL;
+	HR_TRY(hr_binary_sort_functions(image));
+	infer_sizes(image, reading.text_end);
 	return NULL;
 }
 

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "probe/flow.h"
 #include "probe/indirect.h"
 #include "probe/inspect.h"
@@ -55,7 +56,7 @@ static struct hr_error *add_function(struct search *search, const struct hr_func
 
 static bool is_named(const struct hr_function *function, const char *name)
 {
-	return !strcmp(function->name, name);
+	return *function->name == *name && !strcmp(function->name, name);
 }
 
 static bool is_current(const struct hr_function *function, const char *name)
@@ -239,6 +240,45 @@ static struct hr_error *add_offset(struct search *search)
 	return NULL;
 }
 
+/* Adds to `search` what one name or wildcard finds. Each name of a list has its own fall-backs. */
+static struct hr_error *find_name(struct search *search, const char *name)
+{
+	HR_AUTO_VEC hr_points points = { 0 };
+	struct hr_spec spec = *search->spec;
+	struct search one = { search->image, &spec, search->nearest, &points, false, false };
+
+	spec.function = name;
+	if (!spec.has_line)
+		HR_TRY((spec.file ? find_versions : find_symbols)(&one));
+	if (spec.dialect == HR_DIALECT_PERF && !(spec.file && points.count) &&
+	    (!one.depends_on_cpu || hr_is_glob(name)))
+		HR_TRY(find_in_debug_info(&one));
+	HR_VEC_FOR_EACH(point, &points)
+		HR_VEC_PUSH(search->points, *point);
+	search->nearest = one.nearest;
+	search->depends_on_cpu |= one.depends_on_cpu;
+	return NULL;
+}
+
+/* ?(a|b) stands for a, for b and for nothing. fnmatch() would take it apart for each symbol. */
+static struct hr_error *find_choices(struct search *search, const char *name)
+{
+	const char *open = name ? strstr(name, "?(") : NULL;
+	const char *close = open ? open + 2 + hr_name_span(open + 2, ")") : "";
+
+	if (!*close)
+		return name && !*name ? NULL : find_name(search, name);
+	for (const char *choice = open + 2; choice <= close + 1; choice++) {
+		int length = choice <= close ? (int)hr_name_span(choice, "|)") : 0;
+		HR_AUTO_FREE char *one = HR_OR_NOMEM(
+			hr_format("%.*s%.*s%s", (int)(open - name), name, length, choice, close + 1));
+
+		HR_TRY(find_choices(search, one));
+		choice += length;
+	}
+	return NULL;
+}
+
 static struct hr_error *find_entries(struct hr_binary *image, const struct hr_spec *spec,
 				     hr_points *points, bool *depends_on_cpu)
 {
@@ -248,12 +288,8 @@ static struct hr_error *find_entries(struct hr_binary *image, const struct hr_sp
 	if (spec->address)
 		return image->ops->interpret(image, spec->address,
 					     &HR_OR_NOMEM(HR_VEC_ADD(points))->address);
-	if (!spec->has_line)
-		HR_TRY((spec->file ? find_versions : find_symbols)(&search));
+	HR_TRY(find_choices(&search, spec->function));
 	*depends_on_cpu = search.depends_on_cpu;
-	if (spec->dialect == HR_DIALECT_PERF && !(spec->file && points->count) &&
-	    (!search.depends_on_cpu || hr_is_glob(spec->function)))
-		HR_TRY(find_in_debug_info(&search));
 
 	size_t inlined = sift(points, !spec->no_inlines && !needs_call);
 	const char *what = spec->is_return ? "return" : "offset";

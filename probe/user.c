@@ -124,8 +124,7 @@ struct hr_error *hr_user_image_read(struct hr_binary *image)
 	image->has_exceptions = imports(image->elf, can_throw, "_Z");
 	HR_TRY(hr_elf_for_each_name(image->elf, NULL, add_symbol, image));
 	HR_TRY(hr_elf_for_each_stub(image->elf, add_stub, image));
-	hr_binary_sort_functions(image);
-	return NULL;
+	return hr_binary_sort_functions(image);
 }
 
 /* A Go function's name has its package before a dot. The C in a Go program has none. */

@@ -11,30 +11,33 @@ OPTION(unsigned int, min_ms, 0, "only look-ups that take at least so many millis
 
 static __thread const char *asked;
 static __thread u64 since;
+static __thread bool gives_status; /* where the others give a pointer */
 
-ON("uprobe/libc:getaddrinfo", "uprobe/libc:gethostbyname", "uprobe/libc:gethostbyname2")
+static void ask(u64 name, bool for_status)
 {
-	asked = (const char *)arg0;
+	asked = (const char *)name;
 	since = nsecs;
+	gives_status = for_status;
 }
 
-static void show(bool found)
+ON("uprobe/libc:getaddrinfo")
+{
+	ask(arg0, true);
+}
+
+ON("uprobe/libc:gethostbyname?(2)")
+{
+	ask(arg0, false);
+}
+
+ON("uretprobe/libc:?(getaddrinfo|gethostbyname|gethostbyname2)")
 {
 	if (asked && nsecs - since >= min_ms * 1000000ull) {
 		const char *time = hookrec_time_of_day(nsecs), *host = str(asked);
 		double ms = (nsecs - since) / 1e6;
+		bool found = gives_status ? !(int)retval : retval != 0;
 
 		emit(time, pid, comm, ms, found, host);
 	}
 	asked = NULL;
-}
-
-ON("uretprobe/libc:getaddrinfo")
-{
-	show(!(int)retval);
-}
-
-ON("uretprobe/libc:gethostbyname", "uretprobe/libc:gethostbyname2")
-{
-	show(retval);
 }

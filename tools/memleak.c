@@ -10,10 +10,11 @@
 OPTION(const char *, allocator, "*", "the program or library that has malloc");
 OPTION(int, top, 10, "show only so many stacks");
 
-#define AT(kind, name) "?" kind "/${allocator}:" name, "?" kind "/${allocator}:je_" name
-#define BY_SIZE(kind) AT(kind, "malloc"), AT(kind, "mallocx"), AT(kind, "valloc")
-#define RESIZING(kind) AT(kind, "realloc"), AT(kind, "rallocx")
-#define ALIGNED(kind) AT(kind, "aligned_alloc"), AT(kind, "memalign")
+#define AT(kind, names) "?" kind "/${allocator}:?(je_)?(" names ")"
+#define BY_SIZE "malloc|mallocx|valloc"
+#define RESIZING "realloc|rallocx"
+#define ALIGNED "aligned_alloc|memalign"
+#define ALL BY_SIZE "|calloc|" RESIZING "|" ALIGNED "|posix_memalign"
 
 struct place {
 	u64 process, address;
@@ -38,7 +39,7 @@ static __thread bool in_new;
 
 static void ask(u64 size, u64 old, u64 *result)
 {
-	asked = (struct block){ size, ustack };
+	asked.size = size;
 	replaced = old;
 	answer = result;
 	in_new = false;
@@ -49,7 +50,13 @@ static void release(u64 address)
 	bpf_map_delete_elem(&live, &(struct place){ curtask->tgid, address });
 }
 
-ON(BY_SIZE("uprobe"))
+/* A program that takes stacks is slow to load, so there is only this one. */
+ON(AT("uprobe", ALL))
+{
+	asked.stack = ustack;
+}
+
+ON(AT("uprobe", BY_SIZE))
 {
 	ask(arg0, 0, NULL);
 }
@@ -59,12 +66,12 @@ ON(AT("uprobe", "calloc"))
 	ask(arg0 * arg1, 0, NULL);
 }
 
-ON(RESIZING("uprobe"))
+ON(AT("uprobe", RESIZING))
 {
 	ask(arg1, arg0, NULL);
 }
 
-ON(ALIGNED("uprobe"))
+ON(AT("uprobe", ALIGNED))
 {
 	ask(arg1, 0, NULL);
 }
@@ -74,14 +81,13 @@ ON(AT("uprobe", "posix_memalign"))
 	ask(arg2, 0, (u64 *)arg0);
 }
 
-ON(AT("uprobe", "free"), AT("uprobe", "*dallocx"), AT("uprobe", "free_*sized"))
+ON(AT("uprobe", "free|*dallocx|free_*sized"))
 {
 	release(arg0);
 }
 
 /* One of these may call another. The inner return takes the request, so a block counts once. */
-ON(BY_SIZE("uretprobe"), RESIZING("uretprobe"), ALIGNED("uretprobe"), AT("uretprobe", "calloc"),
-   AT("uretprobe", "posix_memalign"))
+ON(AT("uretprobe", ALL))
 {
 	struct place place = { curtask->tgid, !answer ? retval : (int)retval ? 0 : *answer };
 	struct block block = asked;

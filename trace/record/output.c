@@ -182,9 +182,12 @@ static struct hr_error *open_output(struct hr_output *output,
  */
 static bool has_room(int fd)
 {
-	HR_AUTO_FREE char *zeros = calloc(1, EMPTY_RECORDING_BYTES);
+	static const char zeros[4096]; /* for more at once, the kernel must find a large page */
 
-	return zeros && !hr_pwrite_all(fd, zeros, EMPTY_RECORDING_BYTES, 0) && !ftruncate(fd, 1);
+	for (off_t at = 0; at < EMPTY_RECORDING_BYTES; at += sizeof(zeros))
+		if (hr_pwrite_all(fd, zeros, sizeof(zeros), at))
+			return false;
+	return !ftruncate(fd, 1);
 }
 
 struct hr_error *hr_output_open(struct hr_output *output, const struct hr_recorder_options *options,
