@@ -5,9 +5,10 @@
 
 const char *hr_skip_prefix(const char *text, const char *prefix)
 {
-	size_t length = strlen(prefix);
-
-	return strncmp(text, prefix, length) ? NULL : text + length;
+	for (; *prefix; text++, prefix++)
+		if (*text != *prefix)
+			return NULL;
+	return text;
 }
 
 bool hr_has_suffix(const char *text, const char *suffix)

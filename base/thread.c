@@ -38,3 +38,32 @@ void hr_thread_allow_broken_pipe(void)
 	sigaddset(&broken_pipe, SIGPIPE);
 	pthread_sigmask(SIG_UNBLOCK, &broken_pipe, NULL);
 }
+
+static void *do_job(void *context)
+{
+	struct hr_aside *aside = context;
+
+	aside->error = aside->job(aside->context);
+	return NULL;
+}
+
+void hr_aside_begin(struct hr_aside *aside, struct hr_error *(*job)(void *context), void *context)
+{
+	*aside = (struct hr_aside){ .job = job, .context = context };
+	aside->has_thread = !hr_thread_start(&aside->thread, do_job, aside);
+	if (!aside->has_thread)
+		do_job(aside);
+}
+
+struct hr_error *hr_aside_end(struct hr_aside *aside)
+{
+	if (aside->has_thread)
+		pthread_join(aside->thread, NULL);
+	aside->has_thread = false;
+	return HR_TAKE(aside->error);
+}
+
+void hr_aside_deinit(struct hr_aside *aside)
+{
+	hr_error_free(hr_aside_end(aside));
+}

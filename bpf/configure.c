@@ -217,6 +217,9 @@ static struct hr_error *configure_maps(struct hr_object *object)
 	struct bpf_map *map;
 	int fd, result;
 
+	/* Code that is made after loading may test the target, which is being filled by then. */
+	if (object->options.target && object->options.only_target)
+		HR_TRY(hr_target_map(object->options.target, &fd));
 	bpf_object__for_each_map(map, object->bpf) {
 		const struct hr_loader_setting *size = hr_loader_setting_for(
 			object->options.settings, HR_SET_MAP_SIZE, bpf_map__name(map), NULL);

@@ -26,6 +26,7 @@ struct hr_object_options {
 	const char *btf_path; /* CO-RE relocates against this; NULL for the running kernel */
 	/* Whom hookrec_is_target() is true in; NULL for everybody. */
 	struct hr_target *target;
+	bool target_is_command; /* that hookrec starts */
 	bool only_target; /* programs return at once outside the target */
 	bool system_wide; /* samples are recorded, and ON() runs, outside the target too */
 	/* Any result but 0 keeps the sample, and a program that never keeps one hides none. */
@@ -72,6 +73,12 @@ struct bpf_object *hr_object_bpf(const struct hr_object *object);
  * hr_object_bpf() then gives a new object with the settings of the first, which stays open.
  */
 HR_MUST_USE struct hr_error *hr_object_load(struct hr_object *object);
+/*
+ * Before attaching, perhaps during loading: has the programs that print leave out hookrec and what
+ * carries its output, whose names it then sets.
+ */
+HR_MUST_USE struct hr_error *hr_object_leave_out_hookrec(const struct hr_object *object,
+							 struct hr_buf *names);
 
 struct hr_program_statistics {
 	size_t instructions; /* subprograms included */

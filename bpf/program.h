@@ -120,8 +120,6 @@ HR_MUST_USE struct hr_error *hr_guard_emit(struct hr_object *object,
 bool hr_guard_is_needed(const struct hr_object *object, const struct hr_program *program);
 /* Warns where --only-target does not do what it seems to. */
 void hr_guard_explain(const struct hr_object *object, const struct hr_program *program);
-/* Fills `feedback`, just before the programs are attached. */
-HR_MUST_USE struct hr_error *hr_guard_start(const struct hr_object *object);
 
 /* False if the log holds nothing but statistics: then the verifier was not who refused. */
 bool hr_verifier_gave_reason(const char *log);

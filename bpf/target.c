@@ -30,7 +30,6 @@ struct hr_target {
 	int cgroup_fd;
 	int cgroup_map; /* holds that, once a program tests it */
 	uint64_t cgroup_id;
-	bool is_command;
 };
 
 struct hr_error *hr_target_create(const char *btf_path, struct hr_target **target)
@@ -78,14 +77,9 @@ int hr_target_cgroup_fd(const struct hr_target *target)
 	return target ? target->cgroup_fd : -1;
 }
 
-bool hr_target_is_command(const struct hr_target *target)
+static uint64_t *map_bitmap(int fd, int flags)
 {
-	return target->is_command;
-}
-
-static uint64_t *map_bitmap(int fd)
-{
-	void *words = mmap(NULL, BITMAP_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	void *words = mmap(NULL, BITMAP_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | flags, fd, 0);
 
 	return words == MAP_FAILED ? NULL : words;
 }
@@ -94,7 +88,7 @@ struct hr_error *hr_target_map(struct hr_target *target, int *fd)
 {
 	if (target->map_fd < 0) {
 		HR_TRY(hr_asm_create_array(HR_TARGET_MAP, WORDS, BPF_F_MMAPABLE, &target->map_fd));
-		target->outside = map_bitmap(target->map_fd);
+		target->outside = map_bitmap(target->map_fd, MAP_POPULATE);
 		if (!target->outside)
 			return hr_bpf_failure(errno, "cannot map the target's bitmap");
 		memset(target->outside, 0xff, BITMAP_SIZE);
@@ -395,7 +389,6 @@ struct hr_error *hr_target_invite(struct hr_target *target, pid_t child,
 	HR_AUTO_VEC hr_tasks tasks = { 0 };
 
 	*ticket = (struct hr_target_ticket){ .map_fd = target->map_fd };
-	target->is_command = true;
 	if (!target->outside)
 		return NULL;
 	HR_TRY(follow_forks(target, &(hr_tasks){ 0 }));
@@ -412,7 +405,7 @@ int hr_target_enter(const struct hr_target_ticket *ticket)
 
 	if (ticket->map_fd < 0)
 		return 0;
-	outside = map_bitmap(ticket->map_fd);
+	outside = map_bitmap(ticket->map_fd, 0);
 	if (!outside)
 		return -errno;
 	let_in(outside, ticket->tid);

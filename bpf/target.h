@@ -25,8 +25,6 @@ HR_MUST_USE struct hr_error *hr_target_set_cgroup(struct hr_target *target, cons
 /* The cgroup's id and its folder; 0 and -1 if the target is none, or is NULL. */
 uint64_t hr_target_cgroup_id(const struct hr_target *target);
 int hr_target_cgroup_fd(const struct hr_target *target);
-/* Whether it is a command that hookrec starts. */
-bool hr_target_is_command(const struct hr_target *target);
 
 /* Where a program finds a thread. */
 struct hr_task_place {

@@ -1,14 +1,7 @@
-/* Asks the kernel, on another CPU, what opening nearly any script will need to know. */
+/* Asks the kernel what opening nearly any script will need to know, which is then remembered. */
 #pragma once
 
-#include "base/thread.h"
-#include "base/util.h"
+#include "base/error.h"
 
-struct hr_warm_up {
-	bool is_started;
-	pthread_t thread;
-};
-
-/* Best effort. End it before any hook runs, which may need to be the only thread. */
-struct hr_warm_up hr_warm_up_begin(void);
-void hr_warm_up_end(struct hr_warm_up *warm_up);
+/* A job for hr_aside_begin(). End it before any hook runs, which may need to be the only thread. */
+HR_MUST_USE struct hr_error *hr_warm_up(void *unused);

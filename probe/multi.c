@@ -61,7 +61,7 @@ static int create_link(int program, const char *path, bool is_return, const uint
 }
 
 /* A kernel that has these links gets as far as finding fault with the file, or with the address. */
-static bool is_supported(bool is_user)
+static bool try_link(bool is_user)
 {
 	static const struct bpf_insn return_zero[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
 						       { .code = BPF_JMP | BPF_EXIT } };
@@ -75,6 +75,15 @@ static bool is_supported(bool is_user)
 					     (const uint64_t *)sizeof(uint64_t), NULL, NULL, 1);
 
 	return program >= 0 && link < 0 && errno == (is_user ? EBADF : EFAULT);
+}
+
+static bool is_supported(bool is_user)
+{
+	static signed char answers[2];
+
+	if (!answers[is_user])
+		answers[is_user] = try_link(is_user) ? 1 : -1;
+	return answers[is_user] > 0;
 }
 
 /* In the kernel these links reach only the entries of functions, and not all registers. */

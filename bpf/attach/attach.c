@@ -294,7 +294,6 @@ struct hr_error *hr_attach_programs(struct hr_attach *attach, const struct hr_at
 	const struct bpf_map *map;
 
 	attach->places = *places;
-	HR_TRY(hr_guard_start(attach->object));
 	HR_VEC_FOR_EACH(site, &attach->sites)
 		HR_TRY(take_step(attach, site, kinds[kind_of(site)].attach));
 	if (!attach->object->bpf)

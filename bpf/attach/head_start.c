@@ -27,30 +27,31 @@ static bool newest_program_is_recent(void)
 	       hr_clock_ns(CLOCK_BOOTTIME) - info.load_time < RECENT_NS;
 }
 
-static void *attach_nothing(void *context)
+static struct hr_error *attach_nothing(void *context)
 {
 	struct hr_head_start *head_start = context;
 	HR_AUTO_ASM struct hr_asm code = { 0 };
 	HR_AUTO_CLOSE int program = -1;
 
 	hr_asm_return(&code, 0);
-	hr_error_free(hr_asm_load_program(&code, HR_OWN_MAP_PREFIX "idle",
-					  BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, &program));
-	head_start->link = program < 0 ? -1 : bpf_raw_tracepoint_open(IDLE_TRACEPOINT, program);
+	HR_TRY(hr_asm_load_program(&code, HR_OWN_MAP_PREFIX "idle", BPF_PROG_TYPE_RAW_TRACEPOINT,
+				   NULL, &program));
+	head_start->link = bpf_raw_tracepoint_open(IDLE_TRACEPOINT, program);
 	return NULL;
 }
 
 void hr_head_start_begin(struct hr_head_start *head_start)
 {
-	head_start->started = newest_program_is_recent() &&
-			      !hr_thread_start(&head_start->thread, attach_nothing, head_start);
+	head_start->link = -1;
+	if (newest_program_is_recent())
+		hr_aside_begin(&head_start->waiter, attach_nothing, head_start);
 }
 
 void hr_head_start_end(struct hr_head_start *head_start)
 {
-	if (!head_start->started)
+	if (!head_start->waiter.job)
 		return;
-	head_start->started = false;
-	pthread_join(head_start->thread, NULL);
+	hr_aside_deinit(&head_start->waiter);
 	hr_close_ptr(&head_start->link);
+	*head_start = (struct hr_head_start){ 0 };
 }

@@ -4,14 +4,11 @@
  */
 #pragma once
 
-#include <stdbool.h>
-
 #include "base/thread.h"
 
 /* Zeroed, it does nothing. */
 struct hr_head_start {
-	bool started;
-	pthread_t thread;
+	struct hr_aside waiter;
 	int link;
 };
 

@@ -143,8 +143,11 @@ static bool may_be_an_interrupt(const struct hr_program *program)
 	       !matches_any(own_functions, HR_ARRAY_SIZE(own_functions), section);
 }
 
+/* A command's processes are neither hookrec nor those that were there to read its output. */
 static bool may_feed_back(const struct hr_object *object, const struct hr_program *program)
 {
+	if (object->options.target_is_command && keeps_to_target(object, program))
+		return false;
 	return object->options.gated && program->scope != HR_SCOPE_SECTION &&
 	       runs_for_a_task(program) && !may_be_an_interrupt(program) && prints(program);
 }
@@ -261,32 +264,17 @@ void hr_guard_explain(const struct hr_object *object, const struct hr_program *p
 			event->argument ? "makes to the target" : "fires for the target");
 }
 
-/* A command's processes are neither hookrec nor those that were there to read its output. */
-static bool needs_feedback_set(const struct hr_object *object)
-{
-	HR_VEC_FOR_EACH(program, &object->programs)
-		if (may_feed_back(object, program) &&
-		    !(keeps_to_target(object, program) &&
-		      hr_target_is_command(object->options.target)))
-			return true;
-	return false;
-}
-
-struct hr_error *hr_guard_start(const struct hr_object *object)
+struct hr_error *hr_object_leave_out_hookrec(const struct hr_object *object, struct hr_buf *names)
 {
 	HR_AUTO_VEC hr_pids carriers = { 0 };
-	HR_AUTO_BUF struct hr_buf names = { 0 };
 	struct hr_proc_task task;
 
-	if (!object->feedback || !needs_feedback_set(object))
+	if (!object->feedback)
 		return NULL;
 	HR_TRY(hr_find_output_carriers(&carriers));
+	names->size = 0;
 	HR_VEC_FOR_EACH(pid, &carriers)
 		if (hr_proc_task(*pid, &task))
-			hr_buf_printf(&names, "%s%s (%d)", names.size ? ", " : "", task.name, *pid);
-	if (names.size)
-		hr_info(object->options.log,
-			"programs that print leave out what carries their output: %s",
-			hr_buf_str(&names));
+			hr_buf_printf(names, "%s%s (%d)", names->size ? ", " : "", task.name, *pid);
 	return hr_target_add_hookrec(object->feedback, carriers.items, carriers.count);
 }

@@ -19,8 +19,7 @@ struct name {
 
 struct hr_kernel_types {
 	const char *path;
-	pthread_t reader;
-	bool is_reading;
+	struct hr_aside reader;
 	struct hr_error *problem;
 	struct hr_btf_image image;
 	struct name *names; /* open addressing; id 0 is free */
@@ -102,14 +101,11 @@ static struct hr_error *build_index(struct hr_kernel_types *types)
 	return NULL;
 }
 
-static void *read_types(void *context)
+static struct hr_error *read_types(void *context)
 {
 	struct hr_kernel_types *types = context;
 
-	types->problem = hr_btf_image_init(&types->image, types->path);
-	if (!types->problem)
-		types->problem = build_index(types);
-	return NULL;
+	return hr_btf_image_init(&types->image, types->path) ?: build_index(types);
 }
 
 struct hr_kernel_types *hr_kernel_types_create(const char *path)
@@ -119,9 +115,7 @@ struct hr_kernel_types *hr_kernel_types_create(const char *path)
 	if (!types)
 		return NULL;
 	types->path = path;
-	types->is_reading = !hr_thread_start(&types->reader, read_types, types);
-	if (!types->is_reading)
-		read_types(types);
+	hr_aside_begin(&types->reader, read_types, types);
 	return types;
 }
 
@@ -136,9 +130,7 @@ struct hr_kernel_types *hr_kernel_types_copy(const void *btf, size_t size)
 
 const char *hr_kernel_types_load(struct hr_kernel_types *types)
 {
-	if (types->is_reading)
-		pthread_join(types->reader, NULL);
-	types->is_reading = false;
+	types->problem = types->problem ?: hr_aside_end(&types->reader);
 	return types->problem ? types->problem->message : NULL;
 }
 

@@ -10,6 +10,7 @@
 #include "base/perf_event.h"
 #include "base/proc.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "bpf/attach/head_start.h"
 #include "bpf/attach/unloading.h"
 #include "bpf/failure.h"
@@ -38,6 +39,7 @@ struct run {
 	struct hr_workload workload;
 	struct hr_target *target; /* NULL if everybody is */
 	struct hr_target_ticket ticket;
+	struct hr_buf carriers; /* the processes that pass the output on, by name */
 	struct hr_printk *printk;
 	struct hr_bpf_stdout bpf_stdout;
 	struct hr_buf printed; /* by programs, and not yet written */
@@ -77,6 +79,12 @@ static bool follows_running_tasks(const struct run *run)
 static bool target_is_named(const struct run *run)
 {
 	return run->options->command || run->recording->cgroup || follows_running_tasks(run);
+}
+
+/* Beside -p, -t or --cgroup, a command only says how long to run. */
+static bool target_is_command(const struct run *run)
+{
+	return run->options->command && !run->recording->cgroup && !follows_running_tasks(run);
 }
 
 static pid_t target_pid(const struct run *run)
@@ -138,6 +146,7 @@ static struct hr_error *open_script(struct run *run, struct hr_run_script *scrip
 	struct hr_object_options options = {
 		.btf_path = run->options->compile.btf_path,
 		.target = run->target,
+		.target_is_command = target_is_command(run),
 		.only_target = run->options->only_target,
 		.system_wide = recording->all_cpus || recording->cpu_list,
 		.adjust_results = true,
@@ -174,10 +183,10 @@ static struct hr_error *check_interfaces(const struct run *run)
 static struct hr_error *open_scripts(struct run *run)
 {
 	struct hr_run_options *options = run->options;
-	HR_CLEANUP(hr_warm_up_end) struct hr_warm_up warm_up = { 0 };
+	HR_AUTO_ASIDE struct hr_aside warm_up = { 0 };
 
 	if (options->scripts.count)
-		warm_up = hr_warm_up_begin();
+		hr_aside_begin(&warm_up, hr_warm_up, NULL);
 	HR_VEC_FOR_EACH(request, &options->scripts) {
 		struct hr_run_script *script = HR_OR_NOMEM(HR_VEC_ADD(&run->scripts));
 
@@ -235,8 +244,31 @@ static struct hr_error *follow_names(struct run *run)
 					  : hr_hook_live_follow(&run->live, run->workload.pid);
 }
 
+/* Tells the programs which tasks are the target's, and which are hookrec's or carry its output. */
+static struct hr_error *mark_tasks(void *context)
+{
+	struct run *run = context;
+
+	if (target_is_command(run))
+		HR_TRY(hr_target_invite(run->target, run->workload.pid, &run->ticket));
+	if (!run->recording->cgroup) {
+		HR_VEC_FOR_EACH(pid, &run->recording->pids)
+			HR_TRY(hr_target_add(run->target, *pid, true));
+		HR_VEC_FOR_EACH(tid, &run->recording->tids)
+			HR_TRY(hr_target_add(run->target, *tid, false));
+	}
+	HR_VEC_FOR_EACH(script, &run->scripts)
+		HR_TRY(hr_object_leave_out_hookrec(script->object, &run->carriers));
+	return NULL;
+}
+
 static struct hr_error *load_scripts(struct run *run)
 {
+	HR_AUTO_ASIDE struct hr_aside marking = { 0 };
+
+	run->ticket.map_fd = -1;
+	if (run->scripts.count)
+		hr_aside_begin(&marking, mark_tasks, run);
 	HR_VEC_FOR_EACH(script, &run->scripts) {
 		const struct bpf_object *opened = hr_object_bpf(script->object);
 
@@ -247,6 +279,10 @@ static struct hr_error *load_scripts(struct run *run)
 					 HR_OR_NOMEM(HR_VEC_ADD(&run->recording->path_code))));
 		HR_TRY(hr_unwinder_add(run->user_code.unwinder, hr_object_bpf(script->object)));
 	}
+	HR_TRY(hr_aside_end(&marking));
+	if (run->carriers.size)
+		hr_info(messages, "programs that print leave out what carries their output: %s",
+			hr_buf_str(&run->carriers));
 	return hr_hooks_loaded(run->hooks);
 }
 
@@ -274,21 +310,6 @@ static struct hr_error *open_recorder(struct run *run)
 		HR_TRY(hr_recorder_add_symbols(run->recorder, script->source->symbols,
 					       script->source->symbol_count));
 	return hr_bpf_stdout_init(&run->bpf_stdout, events);
-}
-
-static struct hr_error *mark_target(struct run *run)
-{
-	run->ticket.map_fd = -1;
-	if (!run->target || run->recording->cgroup)
-		return NULL;
-	HR_VEC_FOR_EACH(pid, &run->recording->pids)
-		HR_TRY(hr_target_add(run->target, *pid, true));
-	HR_VEC_FOR_EACH(tid, &run->recording->tids)
-		HR_TRY(hr_target_add(run->target, *tid, false));
-	/* Beside -p or -t, a command only says how long to run. */
-	if (follows_running_tasks(run))
-		return NULL;
-	return hr_target_invite(run->target, run->workload.pid, &run->ticket);
 }
 
 /* The recording, and the name that an earlier one gets. */
@@ -341,13 +362,11 @@ static struct hr_error *prepare(struct run *run)
 	run->live.always_follows = hr_user_code_needs_following(&run->user_code);
 	HR_TRY(follow_names(run));
 	HR_TRY(hr_unwinder_start(run->user_code.unwinder));
-	HR_TRY(mark_target(run));
 	HR_VEC_FOR_EACH(script, &run->scripts)
 		HR_TRY(hr_run_events_attach(script, options, &run->tracepoints));
 	hr_head_start_end(&run->head_start);
 	HR_VEC_FOR_EACH(script, &run->scripts)
 		HR_TRY(hr_attach_start(script->attach));
-	hr_btf_image_forget();
 	return hr_recorder_start(run->recorder);
 }
 
@@ -417,6 +436,7 @@ static int time_to_wait(struct run *run, uint64_t *next_check_ns)
 	/* A brief run would only be slowed by giving that memory back. */
 	if (run->holds_compiler && !is_brief(run)) {
 		run->holds_compiler = false;
+		hr_btf_image_forget();
 		hr_source_release_compiler();
 	}
 	if (run->holds_compiler)
@@ -585,6 +605,7 @@ static void run_deinit(struct run *run)
 	HR_VEC_DEINIT(&run->scripts);
 	hr_event_set_deinit(&run->bpf_stdout.events);
 	hr_buf_deinit(&run->printed);
+	hr_buf_deinit(&run->carriers);
 	hr_printk_destroy(run->printk);
 	hr_losses_destroy(run->losses);
 	hr_paths_destroy(run->recording->paths);

@@ -10,6 +10,7 @@
 
 enum {
 	STEPS = 16,
+	FIRST_MAPPED = 256 << 10,
 	OVERWRITES = 1 << 19, /* BPF_F_RB_OVERWRITE, from Linux 6.19 */
 	/* Of the kernel's positions, the third is that of the oldest record that is still whole. */
 	OLDEST = 2,
@@ -20,6 +21,7 @@ struct ring {
 	size_t page;
 	unsigned long *consumer;
 	const unsigned long *producer; /* its page is followed by the data */
+	size_t mapped; /* of the data */
 	unsigned long position, limit;
 	bool watched;
 };
@@ -54,11 +56,28 @@ static bool was_overtaken(struct ring *ring)
 	return true;
 }
 
+static bool map_data(struct ring *ring, size_t size)
+{
+	void *pages = mmap(NULL, ring->page + size, PROT_READ, MAP_SHARED, ring->buffer.map->fd,
+			   (off_t)ring->page);
+
+	if (pages == MAP_FAILED)
+		return false;
+	if (ring->producer)
+		munmap((void *)ring->producer, ring->page + ring->mapped);
+	ring->producer = pages;
+	ring->mapped = size;
+	return true;
+}
+
+/* Mapping a large ring takes a millisecond, and most runs use only its start. */
 static size_t begin(struct hr_buffer *buffer)
 {
 	struct ring *ring = (struct ring *)buffer;
+	unsigned long limit = __atomic_load_n(ring->producer, __ATOMIC_ACQUIRE);
 
-	ring->limit = __atomic_load_n(ring->producer, __ATOMIC_ACQUIRE);
+	if (limit <= ring->mapped || ring->mapped == buffer->size || map_data(ring, buffer->size))
+		ring->limit = limit;
 	return ring->limit - ring->position;
 }
 
@@ -121,8 +140,8 @@ static void close_ring(struct hr_buffer *buffer)
 
 	if (ring->consumer != MAP_FAILED)
 		munmap(ring->consumer, ring->page);
-	if (ring->producer != MAP_FAILED)
-		munmap((void *)ring->producer, ring->page + buffer->size);
+	if (ring->producer)
+		munmap((void *)ring->producer, ring->page + ring->mapped);
 	free(ring);
 }
 
@@ -135,10 +154,10 @@ struct hr_error *hr_ring_buffer_open(const struct hr_map *map, struct hr_buffer 
 	ring->buffer = (struct hr_buffer){ &ops, map, .size = map->max_entries };
 	ring->page = sysconf(_SC_PAGESIZE);
 	ring->consumer = mmap(NULL, ring->page, PROT_READ | PROT_WRITE, MAP_SHARED, map->fd, 0);
-	ring->producer = mmap(NULL, ring->page + ring->buffer.size, PROT_READ, MAP_SHARED, map->fd,
-			      (off_t)ring->page);
-	if (ring->consumer == MAP_FAILED || ring->producer == MAP_FAILED)
+	if (ring->consumer == MAP_FAILED ||
+	    !map_data(ring, map->flags & OVERWRITES ? map->max_entries
+						    : HR_MIN(map->max_entries, (uint32_t)FIRST_MAPPED)))
 		return hr_error_errno(errno, "cannot map the ring buffer '%s'", map->name);
-	ring->position = *ring->consumer;
+	ring->position = ring->limit = *ring->consumer;
 	return NULL;
 }

@@ -25,7 +25,8 @@ until_line() {
 start() {
 	local options=()
 	[[ $2 != funclatency ]] || options=(--user libc:read)
-	until_line "$1" 'running; Ctrl-C' "$HOOKREC" -e "$2" "${options[@]}" -p $target
+	# Through a shell, as the peers are started.
+	until_line "$1" 'running; Ctrl-C' sh -c 'exec "$@"' - "$HOOKREC" -e "$2" "${options[@]}" -p $target
 }
 
 sleep 600 >/dev/null &
