@@ -112,6 +112,24 @@ check_arguments() {
 	done
 }
 
+@test "a list of choices probes each function once, and its inlined copies too in perf's form" {
+	need_root
+	local case
+	for case in '3 uprobe/./target:?(handle|many|missing)' '2 uretprobe/./target:?(first|second)_user' \
+		'3 uprobe/./target:?(*_user|first_user|sp?(in|oon))' '1 uprobe/./target:?(je_)many?(2)' \
+		'3 exec=./target;p=?(scale|many)'; do
+		counter "${case#* }" >x.c
+		hr -e x.c ./target
+		assert_equal "$output ${case#* }" "$case"
+	done
+	hr -E 'ON("uprobe/./target:?(many|spin)") { printf("%s\n", probe); }' ./target
+	assert_equal "$output" $'uprobe/./target:many\nuprobe/./target:spin'
+	hr -E 'ON("uprobe/./target:?(no|such)") { count(n); }' ./target
+	assert_contains "$stderr" "has no function that matches '?(no|such)'"
+	hr -E 'ON("uprobe/./target:?(many|spin") { count(n); }' ./target
+	assert_contains "$stderr" "has no function that matches '?(many|spin'"
+}
+
 # values_at PROBE: the fields that it records in ./classes.
 values_at() {
 	"$HOOKREC" -q -e "exec=./classes;$1" ./classes || return
