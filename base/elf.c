@@ -389,6 +389,21 @@ static void set_version(struct hr_elf_symbol *symbol, uint32_t table, GElf_Versy
 		symbol->version = names->items[number];
 }
 
+enum {
+	NAMES_AHEAD = 24
+};
+
+/* Symbols are not in the order of their names, so each name would miss the CPU's cache. */
+static const char *name_ahead(const Elf_Data *symbols, size_t at, const Elf_Data *strings)
+{
+	Elf32_Word name; /* a symbol of either class starts with it */
+
+	if (!strings || !strings->d_buf || at + sizeof(name) > symbols->d_size)
+		return NULL;
+	memcpy(&name, (const char *)symbols->d_buf + at, sizeof(name));
+	return name < strings->d_size ? (const char *)strings->d_buf + name : NULL;
+}
+
 struct hr_error *hr_elf_for_each_symbol(const struct hr_elf *elf, uint32_t table,
 					hr_elf_symbol_visitor *visit, void *context)
 {
@@ -397,6 +412,9 @@ struct hr_error *hr_elf_for_each_symbol(const struct hr_elf *elf, uint32_t table
 	Elf_Data *versions = table == SHT_DYNSYM ? data_of_type(elf, SHT_GNU_versym, &other) : NULL;
 	Elf_Data *indices =
 		table == SHT_SYMTAB ? data_of_type(elf, SHT_SYMTAB_SHNDX, &other) : NULL;
+	Elf_Data *strings =
+		symbols ? elf_getdata(elf_getscn(elf->handle, header.sh_link), NULL) : NULL;
+	size_t size = gelf_fsize(elf->handle, ELF_T_SYM, 1, EV_CURRENT);
 	struct known_section section = { 0 };
 	Elf32_Word large_index = 0;
 	HR_AUTO_VEC version_names names = { 0 };
@@ -409,6 +427,7 @@ struct hr_error *hr_elf_for_each_symbol(const struct hr_elf *elf, uint32_t table
 		struct hr_elf_symbol symbol;
 		GElf_Versym version = 0;
 
+		__builtin_prefetch(name_ahead(symbols, (i + NAMES_AHEAD) * size, strings));
 		if ((raw.st_shndx >= SHN_LORESERVE && !is_large) ||
 		    !learn_section(elf, is_large ? large_index : raw.st_shndx, &section) ||
 		    !describe_symbol(elf, header.sh_link, &raw, &section, &symbol))

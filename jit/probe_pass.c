@@ -159,10 +159,13 @@ bool hr_probed_files_are_same(const struct hr_buf *states)
 	return now.size == states->size && (!now.size || !memcmp(now.data, states->data, now.size));
 }
 
-static void note_file(struct hr_probed_files *files, const char *name, struct hr_elf *elf)
+static void note_file(const struct pass *pass, const char *name, struct hr_elf *elf)
 {
+	struct hr_probed_files *files = pass->files;
 	struct hr_buf *states = &files->states;
 
+	if (!pass->options->store)
+		return;
 	for (size_t at = 0; at < states->size && !states->failed;
 	     at = next_name(states->data + at) - states->data)
 		if (!strcmp(states->data + at, name))
@@ -178,7 +181,7 @@ static bool is_go(struct pass *pass, const struct hr_spec *spec)
 
 	HR_AUTO_ELF struct hr_elf *elf = locate(spec->exec);
 
-	note_file(pass->files, spec->exec, elf);
+	note_file(pass, spec->exec, elf);
 	return elf && hr_elf_is_go(elf);
 }
 
@@ -188,7 +191,7 @@ static void note_images(const struct pass *pass)
 	pass->files->are_not_all |= pass->notes.size || pass->images->has_missed;
 	HR_VEC_FOR_EACH(image, &pass->images->images) {
 		if ((*image)->elf)
-			note_file(pass->files, (*image)->key, (*image)->elf);
+			note_file(pass, (*image)->key, (*image)->elf);
 		else
 			pass->files->are_not_all = true;
 	}

@@ -100,7 +100,7 @@ bool hr_cxx_name_matches(const char *given, const char *name)
 
 bool hr_cxx_symbol_matches(const char *wanted, const char *symbol)
 {
-	if (*symbol != '_' || !isupper((uint8_t)symbol[1]))
+	if (*symbol != '_' || !symbol[1] || !strchr("ZRDG", symbol[1]))
 		return false;
 
 	const char *last = hr_cxx_last_name(wanted);

@@ -85,8 +85,8 @@ static bool is_cxx_named(const struct hr_function *function, const char *name)
 	       !strstr(function->name, ".part.");
 }
 
-static struct hr_error *add_symbols(struct search *search,
-				    bool (*matches)(const struct hr_function *, const char *))
+static inline struct hr_error *add_symbols(struct search *search,
+					   bool (*matches)(const struct hr_function *, const char *))
 {
 	HR_VEC_FOR_EACH(function, &search->image->functions) {
 		if (matches(function, search->spec->function))

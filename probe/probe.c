@@ -60,6 +60,11 @@ static struct hr_error *read_note(const struct hr_probe *probe,
 
 	if (!probe->is_section || probe->spec.dialect == HR_DIALECT_USDT)
 		return NULL;
+	/* Opening copies the object, and most have no notes. */
+	if (!probe->spec.arguments.count &&
+	    !memmem(options->object, options->object_size, HR_PROBE_NOTE_SECTION,
+		    sizeof(HR_PROBE_NOTE_SECTION)))
+		return NULL;
 	HR_TRY(hr_elf_open_memory("the BPF object", options->object, options->object_size,
 				  &object));
 

@@ -162,7 +162,9 @@ struct hr_error *hr_script_request_compile(struct hr_script_request *request,
 	struct hr_compile_options own = { .btf_path = compile->btf_path,
 					  .marks = compile->marks,
 					  .project = compile->project,
-					  .store = &hr_tool_cache };
+					  .store = hr_skip_prefix(request->path, HR_TOOL_FOLDER)
+							   ? &hr_tool_cache
+							   : NULL };
 	HR_AUTO_BUF struct hr_buf way = { 0 };
 
 	HR_VEC_FOR_EACH(flag, &compile->flags)

@@ -35,7 +35,7 @@ static bool is_always_the_same(const char *path, const struct hr_source_options 
 	for (size_t i = 0; i < options->flag_count; i++)
 		if (!hr_skip_prefix(options->flags[i], HR_OPTION_FLAG))
 			return false;
-	return hr_skip_prefix(path, HR_TOOL_FOLDER) && hr_script_text(path) && !options->btf_path &&
+	return hr_script_text(path) && !options->btf_path &&
 	       !options->marks && !options->project.file_count && !options->project.place &&
 	       !options->project.finish;
 }

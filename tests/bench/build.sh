@@ -15,9 +15,10 @@ record() {
 
 # Each sample with its function. The peer is newer than the perf whose text hookrec keeps: it pads
 # and demangles otherwise, names PLT stubs otherwise, and shows other addresses in call chains.
+# It also prints a sample that reached its ring late out of order.
 essence() {
 	"$1" script -i "$2" -G --no-demangle -F tid,time,ip,sym |
-		awk '{ print $1, $2, $3, $4 ~ /plt$/ ? "[unknown]" : $4 }' | cksum
+		awk '{ print $1, $2, $3, $4 ~ /plt$/ ? "[unknown]" : $4 }' | sort | cksum
 }
 
 # compare FILE WAY ROUNDS PERF_OPTION: perf finds inlined functions only where hookrec shows them.

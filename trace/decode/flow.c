@@ -1,7 +1,6 @@
 #include "trace/decode/flow.h"
 
 enum {
-	MOST_EXPECTED = 64 << 10,
 	SLACK = 1024,
 };
 
@@ -9,7 +8,7 @@ bool hr_flow_grow(struct hr_flow *flow)
 {
 	/* Memory costs nothing until it is used, while growing would use it twice. */
 	size_t capacity = flow->capacity ? flow->capacity + flow->capacity / 2
-					 : HR_MIN(flow->limit, (size_t)MOST_EXPECTED) + SLACK;
+					 : flow->limit + SLACK;
 	struct hr_step *steps = reallocarray(flow->steps, capacity, sizeof(*steps));
 
 	if (!steps) {

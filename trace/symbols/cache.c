@@ -64,6 +64,10 @@ static int descend(int parent, const char *name, bool create)
 	return owned < 0 ? -1 : if_ours(openat(owned, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }
 
+#define IN_HOME ".cache"
+#define OURS "hookrec"
+#define FILES "files"
+
 enum place {
 	XDG,
 	HOME,
@@ -84,8 +88,8 @@ static int open_place(enum place place, bool create)
 		path && *path == '/' ? if_ours(open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) : -1;
 
 	if (place == HOME)
-		folder = descend(folder, ".cache", create);
-	return descend(descend(folder, "hookrec", create), "files", create);
+		folder = descend(folder, IN_HOME, create);
+	return descend(descend(folder, OURS, create), FILES, create);
 }
 
 int hr_cache_open(int folder, const struct hr_build_id *id, enum hr_kept_part part)
@@ -106,8 +110,8 @@ int hr_cache_find(const struct hr_build_id *id, enum hr_kept_part part)
 		/* Most files are not there, which is quicker to learn than whose the folders are.
 		 */
 		HR_AUTO_FREE char *path =
-			hr_format("%s%s/hookrec/files/%s", path_of(place) ?: "",
-				  place == HOME ? "/.cache" : "", name_of(id, part).text);
+			hr_format("%s/%s/" OURS "/" FILES "/%s", path_of(place) ?: "",
+				  place == HOME ? IN_HOME : "", name_of(id, part).text);
 		HR_AUTO_CLOSE int folder = path && !faccessat(AT_FDCWD, path, F_OK, AT_EACCESS)
 						   ? open_place(place, false)
 						   : -1;
