@@ -10,6 +10,7 @@
 #include "base/linux.h"
 #include "base/text.h"
 #include "base/tracefs.h"
+#include "clangwrap/passes/user_stacks.h"
 #include "driver/compile_options.h"
 #include "driver/script_files.h"
 #include "jit/compile.h"
@@ -29,11 +30,12 @@ static void entry_deinit(struct entry *entry)
 	hr_cache_deinit(&entry->cache);
 }
 
-/* A tool's own options are the only flags that are known to read nothing from outside. */
+/* These are the only flags that are known to read nothing from outside. */
 static bool is_always_the_same(const char *path, const struct hr_source_options *options)
 {
 	for (size_t i = 0; i < options->flag_count; i++)
-		if (!hr_skip_prefix(options->flags[i], HR_OPTION_FLAG))
+		if (!hr_skip_prefix(options->flags[i], HR_OPTION_FLAG) &&
+		    strcmp(options->flags[i], HR_PLAIN_STACKS_FLAG))
 			return false;
 	return hr_script_text(path) && !options->btf_path &&
 	       !options->marks && !options->project.file_count && !options->project.place &&

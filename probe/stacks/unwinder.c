@@ -36,6 +36,7 @@ struct hr_unwinder {
 	void *context;
 	const struct hr_log *log;
 	HR_VEC(struct client *) clients;
+	struct hr_aside preloading;
 	struct ring_buffer *rings;
 	int stop; /* an eventfd, once there is a thread */
 	pthread_t thread;
@@ -83,6 +84,7 @@ void hr_unwinder_destroy(struct hr_unwinder *unwinder)
 {
 	if (!unwinder)
 		return;
+	hr_aside_deinit(&unwinder->preloading);
 	if (unwinder->stop >= 0 && !eventfd_write(unwinder->stop, 1))
 		pthread_join(unwinder->thread, NULL);
 	hr_close_ptr(&unwinder->stop);
@@ -224,8 +226,9 @@ static int take_record(void *context, void *record, size_t size)
 	return 0;
 }
 
-static struct hr_error *preload(struct client *client)
+static struct hr_error *preload(void *context)
 {
+	struct client *client = context;
 	HR_AUTO_ELF struct hr_elf *vdso = NULL;
 	const hr_target_files *files;
 
@@ -257,6 +260,7 @@ struct hr_error *hr_unwinder_add(struct hr_unwinder *unwinder, struct bpf_object
 
 	if (ring < 0)
 		return NULL;
+	HR_TRY(hr_aside_end(&unwinder->preloading));
 
 	HR_AUTO_ERROR struct hr_error *lack = hr_linux_has(HR_LINUX_UNWINDING)
 						      ? hr_unwind_settings_read(&settings)
@@ -284,7 +288,8 @@ struct hr_error *hr_unwinder_add(struct hr_unwinder *unwinder, struct bpf_object
 		     ? ring_buffer__add(unwinder->rings, ring, take_record, client)
 		     : !(unwinder->rings = ring_buffer__new(ring, take_record, client, NULL))))
 		return hr_error_errno(errno, "cannot set up the unwinding of user stacks");
-	return preload(client);
+	hr_aside_begin(&unwinder->preloading, preload, client);
+	return NULL;
 }
 
 bool hr_unwinder_is_used(const struct hr_unwinder *unwinder)
@@ -316,6 +321,7 @@ struct hr_error *hr_unwinder_start(struct hr_unwinder *unwinder)
 {
 	if (!unwinder->rings)
 		return NULL;
+	HR_TRY(hr_aside_end(&unwinder->preloading));
 	unwinder->stop = eventfd(0, EFD_CLOEXEC);
 
 	int code = unwinder->stop < 0 ? errno : hr_thread_start(&unwinder->thread, serve, unwinder);

@@ -24,11 +24,11 @@ HR_MUST_USE struct hr_error *hr_unwinder_create(hr_file_finder *find, void *cont
 /* Before the objects are closed and the finder goes. */
 void hr_unwinder_destroy(struct hr_unwinder *unwinder);
 
-/* Takes a loaded object, or NULL, and loads the tables of the target's files (probe/target.h). */
+/* Takes a loaded object, or NULL, and begins to load the tables of the target's files. */
 HR_MUST_USE struct hr_error *hr_unwinder_add(struct hr_unwinder *unwinder,
 					     struct bpf_object *object);
 bool hr_unwinder_is_used(const struct hr_unwinder *unwinder);
-/* Once all are added. */
+/* Once all are added. It waits for those tables. */
 HR_MUST_USE struct hr_error *hr_unwinder_start(struct hr_unwinder *unwinder);
 
 /* Replaces a token with up to `room` frames, and gives their number. Other stacks stay. */

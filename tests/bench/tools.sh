@@ -21,9 +21,9 @@ until_line() {
 	sleep 0.2 # the kernel detaches programs after their process has gone
 }
 
-# start FILE TOOL
+# start FILE TOOL [OPTION]
 start() {
-	local options=()
+	local options=("${@:3}")
 	[[ $2 != funclatency ]] || options=(--user libc:read)
 	# Through a shell, as the peers are started.
 	until_line "$1" 'running; Ctrl-C' sh -c 'exec "$@"' - "$HOOKREC" -e "$2" "${options[@]}" -p $target
@@ -44,11 +44,14 @@ for tool in opensnoop execsnoop biolatency runqlat syscount profile offcputime c
 	start $tool.first $tool
 	for ((run = 0; run < RUNS; run++)); do
 		start $tool.ours $tool
+		[[ $tool != futexctn && $tool != memleak ]] || start $tool.plain $tool -DHOOKREC_PLAIN_STACKS
 		until_line $tool.theirs '^PID\|^P\?COMM\|^TIME\|^Tracing\|^Sampling\|^Summarize\|^Attaching' \
 			"$(peer $tool-libbpf)" "${filter[@]}"
 	done
 	cost_row "\`$tool\`, from its start until it takes events" "$(median $tool.ours)" libbpf-tools \
 		"$(median $tool.theirs)" "at most 1"
+	[[ ! -e $tool.plain ]] || cost_row "the same by frame pointers, as the peer takes its stacks" \
+		"$(median $tool.plain)" libbpf-tools "$(median $tool.theirs)" "at most 1"
 done
 cat ./*.first >first
 cat ./*.theirs >theirs

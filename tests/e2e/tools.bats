@@ -58,6 +58,8 @@ in_network() {
 	chown nobody "$copy"
 	opens compiled
 	opens kept
+	opens compiled -DHOOKREC_PLAIN_STACKS
+	opens kept -DHOOKREC_PLAIN_STACKS
 }
 
 @test "a tool with uprobes is kept for as long as its options and the probed file stay the same" {

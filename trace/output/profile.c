@@ -276,8 +276,13 @@ struct hr_error *hr_profile_add(struct hr_profile *profile, const struct hr_samp
 		hr_buf_reserve(items, sizeof(*taken) + (count + 1) * sizeof(*taken->spots)));
 	bool is_lasting;
 
-	*taken = (struct taken){ sample->event, sample->time, HR_MIN(sample->period ?: 1, most),
-				 .pid = sample->pid, .tid = sample->tid };
+	/* One by one, since gcc would clear the whole with a slow string instruction. */
+	taken->event = sample->event;
+	taken->time = sample->time;
+	taken->period = HR_MIN(sample->period ?: 1, most);
+	taken->pid = sample->pid;
+	taken->tid = sample->tid;
+	taken->count = taken->first_unwound = 0;
 	for (int i = 0; i <= profile->options.task_ids; i++) {
 		struct hr_task task;
 
