@@ -3,17 +3,23 @@
 #include <sched.h>
 #include <signal.h>
 
-/* In a virtual machine, the kernel lets a new thread wait for milliseconds behind its creator. */
-static void move_away(pthread_t thread)
+/* In a virtual machine, a new thread and its creator may share a CPU for milliseconds. */
+static bool start_elsewhere(pthread_t *thread, void *(*run)(void *), void *context)
 {
+	HR_CLEANUP(pthread_attr_destroy) pthread_attr_t settings;
 	cpu_set_t allowed, others;
 
+	pthread_attr_init(&settings);
 	if (sched_getaffinity(0, sizeof(allowed), &allowed))
-		return;
+		return false;
 	others = allowed;
 	CPU_CLR(sched_getcpu(), &others);
-	if (!pthread_setaffinity_np(thread, sizeof(others), &others))
-		pthread_setaffinity_np(thread, sizeof(allowed), &allowed);
+	if (!CPU_COUNT(&others) ||
+	    pthread_attr_setaffinity_np(&settings, sizeof(others), &others) ||
+	    pthread_create(thread, &settings, run, context))
+		return false;
+	pthread_setaffinity_np(*thread, sizeof(allowed), &allowed);
+	return true;
 }
 
 int hr_thread_start(pthread_t *thread, void *(*run)(void *), void *context)
@@ -23,10 +29,9 @@ int hr_thread_start(pthread_t *thread, void *(*run)(void *), void *context)
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	result = pthread_create(thread, NULL, run, context);
+	result = start_elsewhere(thread, run, context) ? 0
+						       : pthread_create(thread, NULL, run, context);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (!result)
-		move_away(*thread);
 	return result;
 }
 

@@ -27,8 +27,8 @@ struct hr_object_options {
 	/* Whom hookrec_is_target() is true in; NULL for everybody. */
 	struct hr_target *target;
 	bool target_is_command; /* that hookrec starts */
-	bool only_target; /* programs return at once outside the target */
-	bool system_wide; /* samples are recorded, and ON() runs, outside the target too */
+	bool only_target;	/* programs return at once outside the target */
+	bool system_wide;	/* samples are recorded, and ON() runs, outside the target too */
 	/* Any result but 0 keeps the sample, and a program that never keeps one hides none. */
 	bool adjust_results;
 	/*

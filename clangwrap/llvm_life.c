@@ -12,7 +12,7 @@ typedef void constructor(void);
 
 /* From cmake/llvm_constructors.ld. A shared LLVM leaves the lists empty. */
 extern constructor *const hr_llvm_linker_constructors[], *const hr_llvm_constructors[],
-	*const hr_llvm_constructors_end[];
+								 *const hr_llvm_constructors_end[];
 
 static int advise_on_code(struct dl_phdr_info *object, size_t size HR_UNUSED, void *advice)
 {

@@ -50,7 +50,8 @@ void hr_binaries_deinit(struct hr_binaries *images)
 struct hr_error *hr_binary_sort_functions(struct hr_binary *image)
 {
 	size_t count = image->functions.count;
-	HR_AUTO_FREE struct hr_sort_key *keys = HR_OR_NOMEM(malloc((2 * count + 1) * sizeof(*keys)));
+	HR_AUTO_FREE struct hr_sort_key *keys =
+		HR_OR_NOMEM(malloc((2 * count + 1) * sizeof(*keys)));
 	struct hr_function *functions = image->functions.items;
 
 	for (size_t i = 0; i < count; i++)

@@ -85,8 +85,8 @@ static bool is_cxx_named(const struct hr_function *function, const char *name)
 	       !strstr(function->name, ".part.");
 }
 
-static inline struct hr_error *add_symbols(struct search *search,
-					   bool (*matches)(const struct hr_function *, const char *))
+static inline struct hr_error *
+add_symbols(struct search *search, bool (*matches)(const struct hr_function *, const char *))
 {
 	HR_VEC_FOR_EACH(function, &search->image->functions) {
 		if (matches(function, search->spec->function))
@@ -270,8 +270,8 @@ static struct hr_error *find_choices(struct search *search, const char *name)
 		return name && !*name ? NULL : find_name(search, name);
 	for (const char *choice = open + 2; choice <= close + 1; choice++) {
 		int length = choice <= close ? (int)hr_name_span(choice, "|)") : 0;
-		HR_AUTO_FREE char *one = HR_OR_NOMEM(
-			hr_format("%.*s%.*s%s", (int)(open - name), name, length, choice, close + 1));
+		HR_AUTO_FREE char *one = HR_OR_NOMEM(hr_format("%.*s%.*s%s", (int)(open - name),
+							       name, length, choice, close + 1));
 
 		HR_TRY(find_choices(search, one));
 		choice += length;

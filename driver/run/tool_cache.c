@@ -37,9 +37,8 @@ static bool is_always_the_same(const char *path, const struct hr_source_options 
 		if (!hr_skip_prefix(options->flags[i], HR_OPTION_FLAG) &&
 		    strcmp(options->flags[i], HR_PLAIN_STACKS_FLAG))
 			return false;
-	return hr_script_text(path) && !options->btf_path &&
-	       !options->marks && !options->project.file_count && !options->project.place &&
-	       !options->project.finish;
+	return hr_script_text(path) && !options->btf_path && !options->marks &&
+	       !options->project.file_count && !options->project.place && !options->project.finish;
 }
 
 static bool has_tracefs(void)

@@ -21,7 +21,7 @@ struct ring {
 	size_t page;
 	unsigned long *consumer;
 	const unsigned long *producer; /* its page is followed by the data */
-	size_t mapped; /* of the data */
+	size_t mapped;		       /* of the data */
 	unsigned long position, limit;
 	bool watched;
 };
@@ -58,14 +58,9 @@ static bool was_overtaken(struct ring *ring)
 
 static bool map_data(struct ring *ring, size_t size)
 {
-	void *pages = mmap(NULL, ring->page + size, PROT_READ, MAP_SHARED, ring->buffer.map->fd,
-			   (off_t)ring->page);
-
-	if (pages == MAP_FAILED)
+	if (mmap((void *)ring->producer, ring->page + size, PROT_READ, MAP_SHARED | MAP_FIXED,
+		 ring->buffer.map->fd, (off_t)ring->page) == MAP_FAILED)
 		return false;
-	if (ring->producer)
-		munmap((void *)ring->producer, ring->page + ring->mapped);
-	ring->producer = pages;
 	ring->mapped = size;
 	return true;
 }
@@ -140,8 +135,8 @@ static void close_ring(struct hr_buffer *buffer)
 
 	if (ring->consumer != MAP_FAILED)
 		munmap(ring->consumer, ring->page);
-	if (ring->producer)
-		munmap((void *)ring->producer, ring->page + ring->mapped);
+	if (ring->producer != MAP_FAILED)
+		munmap((void *)ring->producer, ring->page + buffer->size);
 	free(ring);
 }
 
@@ -154,9 +149,13 @@ struct hr_error *hr_ring_buffer_open(const struct hr_map *map, struct hr_buffer 
 	ring->buffer = (struct hr_buffer){ &ops, map, .size = map->max_entries };
 	ring->page = sysconf(_SC_PAGESIZE);
 	ring->consumer = mmap(NULL, ring->page, PROT_READ | PROT_WRITE, MAP_SHARED, map->fd, 0);
-	if (ring->consumer == MAP_FAILED ||
-	    !map_data(ring, map->flags & OVERWRITES ? map->max_entries
-						    : HR_MIN(map->max_entries, (uint32_t)FIRST_MAPPED)))
+	/* The addresses are taken now, so that no limit on them can stop the reading later. */
+	ring->producer = mmap(NULL, ring->page + map->max_entries, PROT_NONE,
+			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (ring->consumer == MAP_FAILED || ring->producer == MAP_FAILED ||
+	    !map_data(ring, map->flags & OVERWRITES
+				    ? map->max_entries
+				    : HR_MIN(map->max_entries, (uint32_t)FIRST_MAPPED)))
 		return hr_error_errno(errno, "cannot map the ring buffer '%s'", map->name);
 	ring->position = ring->limit = *ring->consumer;
 	return NULL;

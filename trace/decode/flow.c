@@ -7,8 +7,8 @@ enum {
 bool hr_flow_grow(struct hr_flow *flow)
 {
 	/* Memory costs nothing until it is used, while growing would use it twice. */
-	size_t capacity = flow->capacity ? flow->capacity + flow->capacity / 2
-					 : flow->limit + SLACK;
+	size_t capacity =
+		flow->capacity ? flow->capacity + flow->capacity / 2 : flow->limit + SLACK;
 	struct hr_step *steps = reallocarray(flow->steps, capacity, sizeof(*steps));
 
 	if (!steps) {
