@@ -14,10 +14,11 @@ seconds() {
 
 # Runs alternate, so that a change in the machine's load falls on both. The stacks have 35 frames.
 for _ in 1 2 3 4 5 6 7 8 9; do
-	echo "$(seconds tower 12000 "$HOOKREC" -q -E "$profile") $(seconds tower 12000)"
-done | awk '{ print 100 * ($1 / $2 - 1) }' >costs
+	echo "$(seconds tower 12000 "$HOOKREC" -q -E "$profile") $(seconds tower 12000)" \
+		"$(seconds tower 12000 "$HOOKREC" -q -E "${profile/, ustack/}")"
+done | awk '{ print 100 * ($1 / $2 - 1) >"costs"; print 100 * ($3 / $2 - 1) >"bare" }'
 row "profiling at 999 Hz with whole user stacks, for the target" \
-	"$(printf '%.1f%%' "$(median costs)")" "" "" "under 3%"
+	"$(printf '%.1f%%' "$(median costs)")" "$(printf 'with no stacks %.1f%%' "$(median bare)")" "" "under 3%"
 
 with=$(seconds sorting 100000 "$HOOKREC" -q -E 'ON("uprobe/./work:leaf") { count(calls, ustack); }')
 without=$(seconds sorting 100000 "$HOOKREC" -q -E 'ON("uprobe/./work:leaf") { count(calls); }')
