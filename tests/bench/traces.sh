@@ -36,7 +36,7 @@ cc -O2 -static -o workload "$ROOT/tests/e2e/data/pt_workload.c"
 # trace.2 has COUNT instructions, and each of trace and trace.1 to trace.3 ten times the one before.
 "$TOOLS/pt_generate" "instructions=$((COUNT / 100))" longer=3 cpus=2 moving=1 mtc=1 trace ./workload 150
 compare --insn-trace 1 1 "10 times"
-compare --itrace=b 2 1 "8 times"
+compare --itrace=b 2 3 "8 times"
 compare --call-trace 2 9 "15 times"
 race "the same, with the text thrown away" 9 "15 times" quietly "script -i trace.2 --call-trace" \
 	"script -i trace.2 --call-trace"
