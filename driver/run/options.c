@@ -40,6 +40,8 @@ static size_t existing_script_length(const char *text)
 /* For a file that is missing, so that the message can say so. */
 static size_t apparent_script_length(const char *text, size_t limit)
 {
+	if (is_file(text))
+		return 0;
 	for (size_t length = 1; length <= limit; length++)
 		if (ends_like_script(text, length))
 			return length;

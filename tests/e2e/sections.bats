@@ -100,10 +100,11 @@ compile_object() {
 	assert_contains "$stderr" "did you mean 'tp/syscalls/sys_enter_getppid'?"
 	hr -e "$DATA/count.c" '-DSECTION="fentry.multi/vfs_*"' true
 	assert_contains "$stderr" "needs libbpf 1.8"
-	cp "$DATA/count.c" count.C
-	hr -e "$PWD/count.C" true
+	mkdir folder.c
+	cp "$DATA/count.c" folder.c/count.C
+	hr -e "$PWD/folder.c/count.C" true
 	assert_status 125
-	assert_equal "$stderr" "hookrec: '$PWD/count.C' is no event, and a script's name must end in .c or .o"
+	assert_equal "$stderr" "hookrec: '$PWD/folder.c/count.C' is no event, and a script's name must end in .c or .o"
 }
 
 @test "a kfunc is called" {
