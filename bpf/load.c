@@ -160,6 +160,20 @@ static struct hr_error *explain(const struct hr_object *object, struct hr_libbpf
 			       object->script->path);
 }
 
+/* One bad name costs the kernel all of an object's types, which maps and callbacks may need. */
+static struct hr_error *mention_bad_name(struct hr_error *error, const char *messages)
+{
+	const char *end = strstr(messages, " Invalid name\n");
+	const char *line = end ? memrchr(messages, '\n', end - messages) : NULL;
+
+	if (!line)
+		return error;
+	return hr_error_append(error,
+			       "\nThe kernel takes only names of ASCII letters, digits and '_', so "
+			       "rename this:\n  %.*s",
+			       (int)(end - line - 1), line + 1);
+}
+
 /* Gives a global its first value, unless it has one. */
 static void set_constant(const struct hr_object *object, const Elf64_Sym *symbol, uint64_t value)
 {
@@ -340,7 +354,8 @@ static struct hr_error *try_load(struct hr_object *object, struct culprit *culpr
 	if (!loading.result)
 		return NULL;
 	*culprit = find_culprit(object, hr_buf_str(&messages.text));
-	return explain(object, &messages, loading.result, &culprit->program);
+	return mention_bad_name(explain(object, &messages, loading.result, &culprit->program),
+				hr_buf_str(&messages.text));
 }
 
 /* libbpf loads an object only once. */

@@ -247,7 +247,7 @@ Expr *Rewriter::misused(CallExpr *call, const std::string &usage)
 	language.error(call->getBeginLoc(),
 		       "write " + word + "(" + usage + ")" +
 			       (usage.starts_with("NAME")
-					? ", where NAME is a bare word of your choice"
+					? ", where NAME is a bare word of your choice, in ASCII"
 					: ""),
 		       call->getSourceRange());
 	return nullptr;

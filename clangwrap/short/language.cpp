@@ -15,9 +15,12 @@ std::unique_ptr<Extension> makeShortScripts(Session &session)
 std::string asLiteral(StringRef text)
 {
 	std::string result = "\"";
+	llvm::raw_string_ostream out(result);
 
-	llvm::raw_string_ostream(result).write_escaped(text) << '"';
-	return result;
+	// A section's name may have no escapes by number.
+	for (const char &letter : text)
+		isASCII(letter) ? out.write_escaped({ &letter, 1 }) : out << letter;
+	return result + '"';
 }
 
 Language::~Language()

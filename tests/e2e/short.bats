@@ -228,6 +228,24 @@ squeezed() {
 	END
 }
 
+@test "a section may name files and functions in any language" {
+	mkdir 'mü l'
+	gcc -xc -o 'mü l/pré' - <<<'void é(void) {} int main(void) { é(); }'
+	short --file './mü l/pré' './mü l/pré' <<-'END'
+		OPTION(const char *, file, NULL, "a program");
+		ON("uprobe/./mü l/pré:é", "uprobe/${file}:main") { count(fired, probe); }
+	END
+	assert_contains "$output" 'fired["uprobe/./mü l/pré:é"]: 1'
+	assert_contains "$output" 'fired["uprobe/./mü l/pré:main"]: 1'
+}
+
+@test "a name that the kernel refuses is shown" {
+	hr -E 'int größe; __thread int n; ON("raw_syscalls:sys_enter") { größe += ++n; }' true
+	assert_status 125
+	assert_contains "$stderr" "only names of ASCII letters"
+	assert_contains "$stderr" "VAR größe"
+}
+
 @test "a script's own names win, and the forms mix" {
 	echo 'static inline int sum(int a, int b) { return a + b; } struct own { int count, pid, args, print; };' >own.h
 	short --only-target --dump-maps "$CALLS" numbered 4 <<-'END'
