@@ -11,6 +11,11 @@ const char *hr_skip_prefix(const char *text, const char *prefix)
 	return text;
 }
 
+bool hr_has_wildcard(const char *text)
+{
+	return strpbrk(text, "*?[");
+}
+
 bool hr_has_suffix(const char *text, const char *suffix)
 {
 	size_t length = strlen(text), tail = strlen(suffix);

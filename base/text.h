@@ -6,6 +6,8 @@
 /* What follows `prefix` in `text`, or NULL if it does not start with it. */
 const char *hr_skip_prefix(const char *text, const char *prefix);
 bool hr_has_suffix(const char *text, const char *suffix);
+/* Whether fnmatch() would take it for a pattern. */
+bool hr_has_wildcard(const char *text);
 /* A new string for free(), or NULL without memory. */
 HR_PRINTF(1, 2) char *hr_format(const char *format, ...);
 

@@ -122,7 +122,7 @@ struct hr_error *hr_tracefs_for_each_match(int tracefs, const char *system, cons
 {
 	struct match match = { event, visit, context, false };
 
-	if (!strpbrk(system, "*?[") && !strpbrk(event, "*?["))
+	if (!hr_has_wildcard(system) && !hr_has_wildcard(event))
 		return visit(context, system, event);
 	HR_TRY(visit_systems(tracefs, system, visit_if_matching, &match));
 	if (match.found)

@@ -111,7 +111,7 @@ static struct hr_error *parse_libbpf(const char *name, struct hr_program_section
 	    section->attach_type == BPF_TRACE_RAW_TP)
 		snprintf(section->event, sizeof(section->event), "%s", target);
 	if ((section->type == BPF_PROG_TYPE_TRACING || section->type == BPF_PROG_TYPE_LSM) &&
-	    strpbrk(target, "*?[") && !strstr(name, ".multi"))
+	    hr_has_wildcard(target) && !strstr(name, ".multi"))
 		return hr_error_new("a program of section '%s' is verified for one place, so it "
 				    "takes no wildcard; ON() makes one for each match",
 				    name);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "base/thread.h"
 #include "probe/attach.h"
 #include "probe/events.h"
@@ -191,7 +192,9 @@ static struct hr_error *open_one(const char *text, const char *file,
 	probe->text = HR_OR_NOMEM(strdup(text));
 	probe->is_section = options->object;
 	HR_TRY(find_sites(probe, options, images, file));
-	if (options->name_site && (probe->sites.is_wildcard || file))
+	/* The compiler takes "operator[]" for a wildcard too, and leaves `probe` to be filled in.
+	 */
+	if (options->name_site && (probe->sites.is_wildcard || file || hr_has_wildcard(text)))
 		HR_TRY(name_sites(probe, options));
 	if (probe->spec.exec && !file)
 		HR_TRY(hr_probe_note_file(probe->spec.exec, probe->sites.path, probe->sites.fd));

@@ -117,7 +117,7 @@ struct hr_error *hr_find_raw_tracepoints(struct hr_attach *attach HR_UNUSED,
 {
 	const char *pattern = site->program->section.event;
 
-	if (!strpbrk(pattern, "*?["))
+	if (!hr_has_wildcard(pattern))
 		return add_if_matching(site, pattern);
 	HR_TRY(hr_for_each_raw_tracepoint(add_if_matching, site));
 	if (site->tracepoints.count)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/text.h"
 #include "base/vec.h"
 #include "clangwrap/frontend/kernel_types.h"
 
@@ -75,5 +76,5 @@ HR_MUST_USE struct hr_error *hr_short_spread(struct hr_short_catalog *catalog, c
 
 static inline bool hr_short_has_wildcard(const char *section)
 {
-	return strpbrk(section + (*section == '?'), "*?[");
+	return hr_has_wildcard(section + (*section == '?'));
 }

@@ -31,7 +31,7 @@ static bool matches(const struct listing *listing, const char *name)
 {
 	if (!listing->pattern)
 		return true;
-	if (strpbrk(listing->pattern, "*?["))
+	if (hr_has_wildcard(listing->pattern))
 		return !fnmatch(listing->pattern, name, FNM_CASEFOLD | FNM_EXTMATCH);
 	return strcasestr(name, listing->pattern);
 }

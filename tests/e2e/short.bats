@@ -239,6 +239,16 @@ squeezed() {
 	assert_contains "$output" 'fired["uprobe/./mü l/pré:main"]: 1'
 }
 
+@test "probe names a section that only looks as if it had a wildcard" {
+	g++ -xc++ -o 'a[1]' - <<<'struct A { void operator[](int) {} }; int main() { A()[0]; }'
+	cp 'a[1]' plain
+	short sh -c '"./a[1]"; ./plain' <<-'END'
+		ON("uprobe/./a[1]:main", "uprobe/./plain:A::operator[]") { count(fired, probe); }
+	END
+	assert_contains "$output" 'fired["uprobe/./a[1]:main"]: 1'
+	assert_contains "$output" 'fired["uprobe/./plain:A::operator[]"]: 1'
+}
+
 @test "a name that the kernel refuses is shown" {
 	hr -E 'int größe; __thread int n; ON("raw_syscalls:sys_enter") { größe += ++n; }' true
 	assert_status 125
