@@ -153,6 +153,20 @@ const char *hr_cxx_last_name(const char *name)
 	return name;
 }
 
+bool hr_go_instance_matches(const char *wanted, const char *symbol)
+{
+	while (*symbol) {
+		if (hr_skip_prefix(symbol, "[go.shape.") || hr_skip_prefix(symbol, "[...]")) {
+			symbol += 1 + hr_name_span(symbol + 1, "]");
+			symbol += *symbol == ']';
+			wanted = hr_skip_prefix(wanted, "[...]") ?: wanted;
+		} else if (*symbol++ != *wanted++) {
+			return false;
+		}
+	}
+	return !*wanted;
+}
+
 bool hr_filter_matches(const char *filter, bool (*matches)(const char *glob, const void *subject),
 		       const void *subject)
 {

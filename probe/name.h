@@ -20,6 +20,12 @@ char *hr_cxx_plain_name(const char *symbol);
 /* Where the function's own name starts, after its namespaces and classes. */
 const char *hr_cxx_last_name(const char *name);
 
+/*
+ * Whether a symbol is the code of the generic Go function `wanted`, which has "[...]" or nothing
+ * for its type arguments. The wrappers that name real types only call that code.
+ */
+bool hr_go_instance_matches(const char *wanted, const char *symbol);
+
 /* A filter is globs, each perhaps after '!', joined by '&' and, more loosely, by '|'. */
 bool hr_filter_matches(const char *filter, bool (*matches)(const char *glob, const void *subject),
 		       const void *subject);

@@ -85,6 +85,11 @@ static bool is_cxx_named(const struct hr_function *function, const char *name)
 	       !strstr(function->name, ".part.");
 }
 
+static bool is_go_instance(const struct hr_function *function, const char *name)
+{
+	return hr_go_instance_matches(name, function->name);
+}
+
 static inline struct hr_error *
 add_symbols(struct search *search, bool (*matches)(const struct hr_function *, const char *))
 {
@@ -119,11 +124,14 @@ static struct hr_error *find_symbols(struct search *search)
 {
 	if (strstr(search->spec->function, "::"))
 		return add_symbols(search, is_cxx_named);
-	if (hr_is_glob(search->spec->function))
-		return add_symbols(search, matches_glob);
+	/* Even a wildcard: the names of Go's generic functions have brackets. */
 	HR_TRY(add_symbols(search, is_current));
+	if (hr_is_glob(search->spec->function))
+		return search->points->count ? NULL : add_symbols(search, matches_glob);
 	if (!search->points->count)
 		HR_TRY(add_symbols(search, is_named));
+	if (!search->points->count && strchr(search->spec->function, '.'))
+		HR_TRY(add_symbols(search, is_go_instance));
 	/* BTF does not describe a clone's parameters, so in the kernel it is the last resort. */
 	if (search->spec->dialect == HR_DIALECT_PERF &&
 	    (hr_binary_is_user(search->image) || !search->points->count))

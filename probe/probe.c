@@ -167,10 +167,16 @@ static char *site_section(const struct hr_probe *probe, const struct hr_site *si
 			 spec->exec ?: "", spec->exec ? ":" : "", plain ?: symbol);
 }
 
-static struct hr_error *name_sites(struct hr_probe *probe, const struct hr_probe_options *options)
+static struct hr_error *name_sites(struct hr_probe *probe, const struct hr_probe_options *options,
+				   bool is_wildcard)
 {
+	/* The compiler takes "operator[]" for a wildcard too, and leaves `probe` to be filled in.
+	 */
+	if (!options->name_site || !(is_wildcard || hr_has_wildcard(probe->text)))
+		return NULL;
 	HR_VEC_FOR_EACH(site, &probe->sites.list) {
-		HR_AUTO_FREE char *name = HR_OR_NOMEM(site_section(probe, site));
+		HR_AUTO_FREE char *name =
+			HR_OR_NOMEM(is_wildcard ? site_section(probe, site) : strdup(probe->text));
 		uint32_t number;
 
 		HR_TRY(options->name_site(options->name_context, name, &number));
@@ -192,10 +198,7 @@ static struct hr_error *open_one(const char *text, const char *file,
 	probe->text = HR_OR_NOMEM(strdup(text));
 	probe->is_section = options->object;
 	HR_TRY(find_sites(probe, options, images, file));
-	/* The compiler takes "operator[]" for a wildcard too, and leaves `probe` to be filled in.
-	 */
-	if (options->name_site && (probe->sites.is_wildcard || file || hr_has_wildcard(text)))
-		HR_TRY(name_sites(probe, options));
+	HR_TRY(name_sites(probe, options, probe->sites.is_wildcard || file));
 	if (probe->spec.exec && !file)
 		HR_TRY(hr_probe_note_file(probe->spec.exec, probe->sites.path, probe->sites.fd));
 	*result = HR_TAKE(probe);

@@ -221,6 +221,31 @@ assert_all_fire() {
 	assert_equal "$(xargs <<<"$output")" "9 5 2 5 9 2 1 9 calls: 500 depths: 124750 results: 3500"
 }
 
+@test "a generic Go function goes by its plain name, and each instance by the listed one" {
+	need_tool go
+	cat >main.go <<-'END'
+		package main
+		type S[K any] struct{ v []K }
+		//go:noinline
+		func (s *S[K]) Push(k K, n int) { s.v = append(s.v, k) }
+		//go:noinline
+		func Id[K any](k K) K { return k }
+		var wrapped interface{ Push(string, int) } = &S[string]{}
+		func main() { Id(3); Id([]int{1}); Id(struct{ a, b int }{}); (&S[int]{}).Push(1, 3); wrapped.Push("a", 4) }
+	END
+	GOCACHE=$PWD/cache go build -o prog main.go
+	hr list 'uprobe/./prog:main.Id*'
+	cat >x.c <<-END
+		ON("uprobe/./prog:main.Id") { count(plain); }
+		ON("uprobe/./prog:main.Id[...]") { count(dotted); }
+		ON("$(grep -o 'uprobe/[^ ]*shape.int[^ ]*' <<<"$output")") { count(one); }
+		ON("uprobe/./prog:main.(*S).Push") { count(pushes); sum(pushed, args->n); }
+	END
+	hr -e x.c ./prog
+	assert_status 0
+	assert_equal "$(xargs <<<"$output")" "plain: 3 dotted: 3 one: 1 pushes: 2 pushed: 7"
+}
+
 @test "args has a user function's parameters, and leads through their pointers" {
 	cat >p.c <<-'END'
 		enum colour { RED, GREEN };

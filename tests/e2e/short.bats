@@ -240,13 +240,13 @@ squeezed() {
 }
 
 @test "probe names a section that only looks as if it had a wildcard" {
-	g++ -xc++ -o 'a[1]' - <<<'struct A { void operator[](int) {} }; int main() { A()[0]; }'
+	g++ -xc++ -o 'a[1]' - <<<'struct A { void operator[](char *) {} }; int main() { A()[0]; }'
 	cp 'a[1]' plain
 	short sh -c '"./a[1]"; ./plain' <<-'END'
-		ON("uprobe/./a[1]:main", "uprobe/./plain:A::operator[]") { count(fired, probe); }
+		ON("uprobe/./a[1]:main", "uprobe/./plain:A::operator[](char*)") { count(fired, probe); }
 	END
 	assert_contains "$output" 'fired["uprobe/./a[1]:main"]: 1'
-	assert_contains "$output" 'fired["uprobe/./plain:A::operator[]"]: 1'
+	assert_contains "$output" 'fired["uprobe/./plain:A::operator[](char*)"]: 1'
 }
 
 @test "a name that the kernel refuses is shown" {
