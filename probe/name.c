@@ -43,6 +43,8 @@ static void unwrap_type(char *name)
 
 	memmove(name, name + 1, length);
 	memmove(name + length, end + 1, strlen(end + 1) + 1);
+	if (*name == '<') /* a type that is defined inside a method */
+		unwrap_type(name);
 }
 
 /* Drops what nobody types: ABI tags, unnamed namespaces, and template arguments if asked. */
@@ -231,6 +233,9 @@ size_t hr_name_span(const char *text, const char *stops)
 			length = strcspn(at, "]") + (strchr(at, ']') != NULL);
 		else if (hr_skip_prefix(at, " {")) /* as in Go's struct { io.Reader }.Read */
 			length = 1;
+		else if (hr_skip_prefix(at,
+					"%2e")) /* Go's spelling of the dot in gopkg.in/yaml.v2 */
+			length = 3;
 		else if (!depth && strchr(stops, *at))
 			break;
 		else if (strchr("<({[", *at))

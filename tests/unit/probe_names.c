@@ -56,6 +56,7 @@ TEST(rust_and_go)
 		"main.(*T).Greet",
 		"net/http.(*conn).serve",
 		"github.com/a/b.F[...].func1",
+		"gopkg.in/yaml%2ev2.(*decoder).alias",
 		"type..eq.[2]string",
 	};
 
@@ -65,6 +66,11 @@ TEST(rust_and_go)
 	assert_true(hr_cxx_symbol_matches("prog::work", symbols[5]));
 	assert_false(hr_cxx_symbol_matches("prog::work", symbols[4]));
 	assert_true(hr_cxx_name_matches("Cart::add", "<shop::Cart as shop::Basket>::add"));
+	assert_true(hr_cxx_name_matches("A::f::Local::g", "<<A as B>::f::Local as C>::g"));
+	assert_true(hr_go_instance_matches("p.(*S).F", "p.(*S[go.shape.[]int]).F"));
+	assert_false(hr_go_instance_matches("p.(*S).F", "p.(*S[[]int]).F"));
+	assert_false(hr_go_instance_matches("p.F", "p.F[go.shape.int].func1"));
+	assert_false(hr_go_instance_matches("p.F.func1", "p.F[go.shape.int"));
 }
 
 int main(void)
