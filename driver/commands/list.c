@@ -29,7 +29,8 @@ static const char usage[] =
 
 static bool matches(const struct listing *listing, const char *name)
 {
-	if (!listing->pattern)
+	/* A listed name may have brackets of its own. */
+	if (!listing->pattern || !strcmp(listing->pattern, name))
 		return true;
 	if (hr_has_wildcard(listing->pattern))
 		return !fnmatch(listing->pattern, name, FNM_CASEFOLD | FNM_EXTMATCH);

@@ -235,10 +235,13 @@ assert_all_fire() {
 	END
 	GOCACHE=$PWD/cache go build -o prog main.go
 	hr list 'uprobe/./prog:main.Id*'
+	one=$(grep -o 'uprobe/[^ ]*shape.int[^ ]*' <<<"$output")
+	hr list "$one"
+	assert_contains "$output" "$one"
 	cat >x.c <<-END
 		ON("uprobe/./prog:main.Id") { count(plain); }
 		ON("uprobe/./prog:main.Id[...]") { count(dotted); }
-		ON("$(grep -o 'uprobe/[^ ]*shape.int[^ ]*' <<<"$output")") { count(one); }
+		ON("$one") { count(one); }
 		ON("uprobe/./prog:main.(*S).Push") { count(pushes); sum(pushed, args->n); }
 	END
 	hr -e x.c ./prog
