@@ -39,14 +39,14 @@ plain=("$call" '-DNUMBER=args[1]' '-DSHOWN=event->number')
 sed '/perfhook/,$d' events.c >events.bpf.c
 clang-19 -O2 -g -target bpf -I "/usr/include/$(cc -dumpmachine)" "${plain[@]}" -c events.bpf.c
 
-# stream RUNS COMMAND...: sets SECONDS_TAKEN to the median, and LOST to the most lines that a run
-# left out.
+# stream COMMAND...: sets SECONDS_TAKEN to the median of three runs, and LOST to the most lines that
+# one left out.
 stream() {
-	local run missing
+	local missing
 	LOST=0
 	rm -f times
-	for ((run = 0; run < $1; run++)); do
-		timed times "${@:2}" "$CALLS" "$mode" "$COUNT" >lines 2>/dev/null
+	for _ in 1 2 3; do
+		timed times "$@" "$CALLS" "$mode" "$COUNT" >lines 2>/dev/null
 		missing=$((COUNT - $(grep -c ' known_calls ' lines)))
 		LOST=$((missing > LOST ? missing : LOST))
 	done
@@ -56,9 +56,9 @@ stream() {
 # A reader that keeps up is woken for each event. One that does not is spared that, and loses events.
 for mode in working numbered; do
 	[[ $mode == working ]] && pace="among other calls" || pace="back to back"
-	stream 1 "$TOOLS/plain_ring_reader" events.bpf.o
+	stream "$TOOLS/plain_ring_reader" events.bpf.o
 	peer_seconds=$SECONDS_TAKEN peer_lost=$LOST
-	stream 3 "$HOOKREC" "${plain[@]}" -e events.c
+	stream "$HOOKREC" "${plain[@]}" -e events.c
 	speed_row "$((COUNT / 1000000)) million events $pace, each printed" "$SECONDS_TAKEN" libbpf "$peer_seconds" "2 times"
 	row "events lost, $pace" "$LOST" "libbpf $peer_lost" "" "none"
 done

@@ -25,7 +25,9 @@ without=$(seconds sorting 100000 "$HOOKREC" -q -E 'ON("uprobe/./work:leaf") { co
 row "a user stack of 9 frames, at a uprobe" \
 	"$(awk "BEGIN { printf \"%.1f µs\", ($with - $without) / 0.1 }")" "" "" ""
 
-whole=$(median_seconds 21 "'$HOOKREC' -q -E '$profile' true")
-plain=$(median_seconds 21 "'$HOOKREC' -q -DHOOKREC_PLAIN_STACKS -E '$profile' true")
+for _ in {1..21}; do
+	timed whole quietly "$HOOKREC" -q -E "$profile" true
+	timed plain quietly "$HOOKREC" -q -DHOOKREC_PLAIN_STACKS -E "$profile" true
+done
 row "what user stacks add to the start of a run" \
-	"$(awk "BEGIN { printf \"%.0f ms\", ($whole - $plain) * 1000 }")" "" "" ""
+	"$(awk "BEGIN { printf \"%.0f ms\", ($(median whole) - $(median plain)) * 1000 }")" "" "" ""
