@@ -23,6 +23,15 @@ try_page() {
 	"$ROOT/tests/manual/stage" "$PWD/help.md"
 }
 
+@test "a page's lines keep their order within a stream, and may be cut by the other stream" {
+	local command='$ printf "an " >&2; echo first; echo error >&2; echo second'
+	printf '%s\n' '```console' "$command" first 'an error' second '```' >cut.md
+	"$ROOT/tests/manual/run" cut.md
+	printf '%s\n' '```console' "$command" second first '```' >swapped.md
+	run "$ROOT/tests/manual/run" swapped.md
+	assert_contains "$output" 'nothing printed this: first'
+}
+
 @test "a page fails if it shows what is not printed, or hides an example from the test" {
 	printf '%s\n' '```console' '$ hookrec --version' 'hookrec 0.0.0' '```' >wrong.md
 	run "$ROOT/tests/manual/run" wrong.md
