@@ -291,15 +291,27 @@ static struct hr_error *parse_point(struct hr_spec *spec, const char *text)
 	return NULL;
 }
 
+static bool ends_with(const char *text, size_t length, const char *word)
+{
+	return length >= strlen(word) && hr_skip_prefix(text + length - strlen(word), word);
+}
+
 /* The demangler's own words, and a conversion's type, have blanks outside brackets. */
 static bool ends_inside_name(const char *text, size_t length)
 {
-	return text[length] == ' ' &&
-	       ((length >= strlen("operator") &&
-		 hr_skip_prefix(text + length - strlen("operator"), "operator") &&
-		 strstr(text, "::operator ")) ||
-		strstr(text, " thunk to ") || strstr(text, " function for ") ||
-		strstr(text, " clone for ") || hr_skip_prefix(text + length, " const::"));
+	static const char *const phrases[][2] = {
+		{ "virtual", " thunk to " },	  { "covariant", " return thunk to " },
+		{ "TLS", " init function for " }, { "TLS", " wrapper function for " },
+		{ "transaction", " clone for " },
+	};
+
+	HR_ARRAY_FOR_EACH(phrase, phrases) {
+		if (hr_skip_prefix(text + length, (*phrase)[1]) &&
+		    ends_with(text, length, (*phrase)[0]))
+			return true;
+	}
+	return hr_skip_prefix(text + length, " const::") ||
+	       (text[length] == ' ' && ends_with(text, length, "::operator"));
 }
 
 /* Rust's names may hold a ';' too, as in <[u8; 4] as Debug>::fmt. */

@@ -40,6 +40,32 @@ TEST(spellings_of_one_probe_agree)
 		assert_reads_as((*pair)[0], (*pair)[1]);
 }
 
+TEST(the_demanglers_words_belong_to_a_name_only_at_its_start)
+{
+	static const struct {
+		const char *text, *function;
+		size_t arguments;
+	} cases[] = {
+		{ "n=non-virtual thunk to A::f()", "non-virtual thunk to A::f()", 0 },
+		{ "covariant return thunk to A::f()", "covariant return thunk to A::f()", 0 },
+		{ "uprobe/./a:virtual thunk to A::f()", "virtual thunk to A::f()", 0 },
+		{ "TLS init function for x", "TLS init function for x", 0 },
+		{ "TLS wrapper function for x", "TLS wrapper function for x", 0 },
+		{ "transaction clone for f()", "transaction clone for f()", 0 },
+		{ "A::operator bool", "A::operator bool", 0 },
+		{ "n=call thunk to size", "call", 3 },
+		{ "call x function for y", "call", 4 },
+	};
+
+	HR_ARRAY_FOR_EACH(each, cases) {
+		HR_AUTO_SPEC struct hr_spec spec = { 0 };
+
+		assert_ok(hr_spec_parse(each->text, &spec));
+		assert_string_equal(spec.function, each->function);
+		assert_int_equal(spec.arguments.count, each->arguments);
+	}
+}
+
 TEST(arguments_are_taken_apart)
 {
 	HR_AUTO_SPEC struct hr_spec spec = { 0 };
