@@ -13,6 +13,8 @@ struct hr_error *replay_recording(int fd, const char *kallsyms,
 		&(struct hr_session_options){ .path = hr_fd_path(fd).text, .kallsyms = kallsyms },
 		&session));
 	HR_TRY(hr_itrace_open(session, options, NULL, &itrace));
+	if (!itrace)
+		return hr_error_new("the recording has no trace");
 	hr_itrace_set_output(itrace, output);
 	HR_TRY(hr_session_run(session, &(struct hr_sink){ 0 }));
 	return hr_itrace_conclude(itrace);
