@@ -233,8 +233,7 @@ size_t hr_name_span(const char *text, const char *stops)
 			length = strcspn(at, "]") + (strchr(at, ']') != NULL);
 		else if (hr_skip_prefix(at, " {")) /* as in Go's struct { io.Reader }.Read */
 			length = 1;
-		else if (hr_skip_prefix(at,
-					"%2e")) /* Go's spelling of the dot in gopkg.in/yaml.v2 */
+		else if (hr_skip_prefix(at, "%2e")) /* Go's dot, as in gopkg.in/yaml%2ev2 */
 			length = 3;
 		else if (!depth && strchr(stops, *at))
 			break;

@@ -124,7 +124,7 @@ static struct hr_error *find_symbols(struct search *search)
 {
 	if (strstr(search->spec->function, "::"))
 		return add_symbols(search, is_cxx_named);
-	/* Even a wildcard: the names of Go's generic functions have brackets. */
+	/* The exact name comes first, since a generic Go function's brackets look like a glob. */
 	HR_TRY(add_symbols(search, is_current));
 	if (hr_is_glob(search->spec->function))
 		return search->points->count ? NULL : add_symbols(search, matches_glob);

@@ -170,8 +170,7 @@ static char *site_section(const struct hr_probe *probe, const struct hr_site *si
 static struct hr_error *name_sites(struct hr_probe *probe, const struct hr_probe_options *options,
 				   bool is_wildcard)
 {
-	/* The compiler takes "operator[]" for a wildcard too, and leaves `probe` to be filled in.
-	 */
+	/* The compiler takes "operator[]" for a wildcard too, and leaves `probe` to us. */
 	if (!options->name_site || !(is_wildcard || hr_has_wildcard(probe->text)))
 		return NULL;
 	HR_VEC_FOR_EACH(site, &probe->sites.list) {
